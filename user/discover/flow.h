@@ -1,0 +1,41 @@
+/* The control-flow graph of one function, its cold pieces included, decoded from its start. */
+#pragma once
+
+#include "arch/instruction.h"
+#include "binary/binary.h"
+
+#define FLOW_NONE UINT32_MAX
+
+struct flow_node {
+    struct instruction instruction;
+    uint32_t next;  /* the node that it falls through to, also after a call, or FLOW_NONE */
+    uint32_t taken; /* the node that it jumps to inside this function, or FLOW_NONE */
+    uint32_t first_predecessor, predecessor_count; /* in flow.predecessors */
+    /*
+     * Control may also arrive in a way that no edge shows: the function's entry, a jump table, a
+     * computed goto, an exception. When in doubt this is true.
+     */
+    bool entered;
+    bool unreachable; /* padding that never runs */
+};
+
+struct flow {
+    const struct symbol *function;
+    struct flow_node *nodes; /* by address; the padding after each piece is included */
+    uint32_t count;
+    uint32_t entry;
+    uint32_t *predecessors; /* node indexes; unreachable nodes are not listed */
+};
+
+/* The graph of the function that holds `address`. Fails if any of it cannot be decoded. */
+struct flow *flow__new(struct binary *binary, uint64_t address, GError **error);
+void flow__free(struct flow *flow);
+
+/* The node of the instruction that starts at `address`, or FLOW_NONE. */
+uint32_t flow__find(const struct flow *flow, uint64_t address);
+
+/*
+ * The nodes first..last around `node` that run exactly as often as it does: no branch, join or
+ * call lies between them.
+ */
+void flow__straight_run(const struct flow *flow, uint32_t node, uint32_t *first, uint32_t *last);

@@ -1,0 +1,43 @@
+/* The sampling engine: timer samples and mapping events in, aggregated stacks out. */
+#pragma once
+
+#include "engine/sampler/sample.h"
+#include "engine/sampler/stacks.h"
+#include "model/losses.h"
+#include "target/process.h"
+
+struct sampler_options {
+    unsigned frequency;
+    struct binary_cache *binaries;
+    void *context;
+    /* Called before unwinding. It may change sample->user, to move a sample out of a stub. */
+    enum sample_verdict (*judge)(void *context, const struct process *process,
+                                 struct sample *sample);
+    /* A binary was mapped, or was there when sampler__watch was called. Not called for a fork. */
+    void (*on_code)(void *context, pid_t pid, const struct mapping *mapping);
+};
+
+struct sampler;
+
+/* Loads the programs. The engine then runs from GLib's default main context. */
+struct sampler *sampler__new(const struct sampler_options *options, GError **error);
+void sampler__free(struct sampler *sampler);
+
+/* Samples every thread of a running process, later ones too, but not its children. */
+bool sampler__watch(struct sampler *sampler, pid_t pid, GError **error);
+/* Samples a child that has not yet called exec, from that call on, with all its descendants. */
+bool sampler__follow(struct sampler *sampler, pid_t pid, GError **error);
+
+/* Reads everything that has happened so far. */
+void sampler__drain(struct sampler *sampler);
+/* Takes no more samples, and drains. */
+void sampler__stop(struct sampler *sampler);
+
+const struct stacks *sampler__stacks(const struct sampler *sampler);
+struct sample_counts sampler__counts(const struct sampler *sampler);
+/* The CPU time that one sample stands for. */
+double sampler__period_ns(const struct sampler *sampler);
+/* The share of a busy thread's time that sampling at this frequency takes. */
+double sampler__cost(unsigned frequency);
+/* The kernel function that holds `address`, or NULL. */
+const char *sampler__kernel_name(struct sampler *sampler, uint64_t address);

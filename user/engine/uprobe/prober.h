@@ -1,0 +1,54 @@
+/* The uprobe engine: counts sites and times long calls, within a budget. */
+#pragma once
+
+#include "discover/plan.h"
+#include "engine/sampler/sample.h"
+#include "model/profile.h"
+#include "target/process.h"
+
+struct prober_options {
+    double budget; /* the slowdown that probes may cause: 0.02 is 2% */
+    bool exact;    /* probe every call, at any cost */
+};
+
+/* One binary, as mapped by one process. */
+struct probe_request {
+    pid_t pid;
+    const struct plan *plan; /* outlives the prober */
+    uint64_t bias;
+    /*
+     * For each site of the plan: a hot counter has it, so it is only to be timed. May be NULL.
+     * No probe goes where the running code differs from the file.
+     */
+    const bool *counted;
+    bool late; /* the code ran unseen during the run, so its counts are lower bounds */
+};
+
+struct prober;
+
+/* Cheap: nothing is loaded until a probe is needed. Runs from GLib's default main context. */
+struct prober *prober__new(const struct prober_options *options);
+/* Does not wait for slow detaching. */
+void prober__free(struct prober *prober);
+
+/* Returns once the probes are in place. A site that cannot be probed shows in the figures. */
+void prober__add(struct prober *prober, const struct probe_request *request);
+/* The process has exited or replaced its program. What it counted is kept. */
+void prober__forget(struct prober *prober, pid_t pid);
+/* Ends the counting, and starts to remove the probes. */
+void prober__stop(struct prober *prober);
+
+enum sample_verdict prober__judge(struct prober *prober, const struct process *process,
+                                  const struct sample *sample);
+/* For how long samples have been judged SAMPLE_DISTURBED. */
+uint64_t prober__disturbed_ns(const struct prober *prober);
+/* The CPU time that probes have cost the target. */
+double prober__cost_ns(const struct prober *prober);
+
+/*
+ * Adds what the probes know of an operation to `out`: with figure__add, the counts and misses of
+ * the sites that it counts, per core and in total; its latency, if calls were timed; and its
+ * cycles, only if every call was timed well. Sets the methods that it used.
+ */
+void prober__read(struct prober *prober, const struct operation *operation,
+                  struct operation_profile *out);

@@ -1,0 +1,36 @@
+/* A number together with how far it can be trusted. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* From best to worst. A zeroed figure is an exact 0. */
+enum figure_kind {
+    FIGURE_EXACT,
+    FIGURE_ESTIMATE,    /* within low..high, at 95% */
+    FIGURE_LOWER_BOUND, /* the truth is at least `value` */
+    FIGURE_ABSENT,
+};
+
+struct figure {
+    enum figure_kind kind;
+    double value, low, high;
+    const char *why; /* for a lower bound or an absent figure; interned with g_intern_string */
+};
+
+struct figure figure__exact(double value);
+struct figure figure__estimate(double value, double low, double high);
+/* These two copy `why`. */
+struct figure figure__at_least(double value, const char *why);
+struct figure figure__absent(const char *why);
+/* `events` random events, each of which stands for `weight`, with the Poisson interval. */
+struct figure figure__from_events(uint64_t events, double weight);
+
+/* Whether it is exact or an estimate. */
+bool figure__known(struct figure figure);
+
+/* The sum of independent figures. With an absent part, the rest is a lower bound if above 0. */
+struct figure figure__add(struct figure a, struct figure b);
+struct figure figure__scale(struct figure figure, double factor);
+/* Absent unless both are known and the divisor is above 0. */
+struct figure figure__divide(struct figure dividend, struct figure divisor);

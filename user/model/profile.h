@@ -1,0 +1,95 @@
+/* The profile: all that the engines measured. Every output is a function of this alone. */
+#pragma once
+
+#include <glib.h>
+#include <sys/types.h>
+
+#include "model/figure.h"
+#include "model/losses.h"
+#include "model/role.h"
+
+enum method {
+    METHOD_HOT_COUNTERS = 1 << 0,
+    METHOD_UPROBES = 1 << 1,
+    METHOD_BURSTS = 1 << 2,
+    METHOD_SAMPLES = 1 << 3,
+};
+
+struct measures {
+    struct figure count, misses;
+    struct figure cycles; /* in all, on the CPU, callees included */
+};
+
+/* The wall time of single calls, in nanoseconds. */
+struct latency {
+    uint64_t calls; /* how many were timed; with 0 the rest is unset */
+    struct figure mean, p50, p95, p99;
+};
+
+struct operation_profile {
+    const char *name, *label;
+    enum operation_role role;
+    bool batch, can_miss;
+    unsigned count_methods, time_methods; /* enum method */
+    struct measures total;
+    struct measures *cores; /* profile.core_count of them */
+    struct latency latency;
+};
+
+/* Something that was looked for and not found. */
+struct missing {
+    const char *name, *why;
+};
+
+struct frame {
+    const char *name;
+    const char *object; /* the binary's path, or NULL */
+    const char *file;   /* or NULL */
+    unsigned line;
+    bool inlined, kernel;
+};
+
+struct thread {
+    pid_t pid, tid;
+    const char *process_name, *name;
+};
+
+struct stack {
+    uint32_t thread; /* index in profile.threads */
+    uint32_t core;
+    uint64_t samples;
+    bool whole;
+    uint32_t depth;
+    uint32_t *frames; /* indexes in profile.frames, root first; owned by the profile */
+};
+
+struct profile {
+    const char *target; /* the command line, or the PIDs and their names */
+    double seconds;     /* wall time covered */
+    double cycles_per_ns;
+    double sample_period_ns;
+    unsigned core_count;
+    struct sample_counts samples;
+    /* Shares of the target's CPU time. */
+    struct figure sampling_cost, uprobe_cost, hot_counter_cost;
+
+    GPtrArray *operations; /* struct operation_profile: those that were found */
+    GArray *missing;       /* struct missing */
+    GPtrArray *notes;      /* lines that the user should read */
+    GArray *frames;        /* struct frame */
+    GArray *threads;       /* struct thread */
+    GArray *stacks;        /* struct stack; two may differ only in what the model leaves out */
+    GStringChunk *texts;
+};
+
+struct profile *profile__new(unsigned core_count);
+void profile__free(struct profile *profile);
+
+/* A copy that lives as long as the profile, shared between equal texts. NULL stays NULL. */
+const char *profile__text(struct profile *profile, const char *text);
+
+/* Its counts start at an exact 0 and its cycles absent. The names are copied. */
+struct operation_profile *profile__add_operation(struct profile *profile, const char *name,
+                                                 const char *label, enum operation_role role);
+/* The index of that frame, which is added, with its texts copied, if it is new. */
+uint32_t profile__add_frame(struct profile *profile, const struct frame *frame);

@@ -1,0 +1,11 @@
+/* What an operation means to the report. */
+#pragma once
+
+enum operation_role {
+    ROLE_QUEUE,    /* a mailbox or queue operation that is not one of the next */
+    ROLE_MESSAGE,  /* puts messages in a mailbox: these make up Total Messages */
+    ROLE_STEP,     /* runs an actor */
+    ROLE_SEND,     /* one of the runtime's send functions; they call each other */
+    ROLE_ANY_SEND, /* the outermost send calls, each message once; only for the summary */
+    ROLE_FUNCTION, /* asked for with --func */
+};

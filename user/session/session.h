@@ -1,0 +1,47 @@
+/* One profiling run: it ties the targets to the engines, and the engines to the model. */
+#pragma once
+
+#include "base/error.h"
+#include "model/profile.h"
+
+enum patch_mode {
+    PATCH_LAUNCHED, /* only programs that aeprof starts */
+    PATCH_ALWAYS,
+    PATCH_NEVER,
+};
+
+struct session_options {
+    char **command; /* ends with NULL; or else: */
+    const pid_t *pids;
+    size_t pid_count;
+    const char *const *functions; /* --func globs, ending with NULL; may be NULL */
+    unsigned frequency;
+    double budget; /* 0.03 is 3% */
+    bool exact;
+    enum patch_mode patch;
+    /* Called from GLib's default main context when the command, or the last PID, has exited. */
+    void (*on_exit)(void *context);
+    void *context;
+};
+
+/* The code of an error that means that the command could not be run: errno is added to it. */
+#define SESSION_EXEC_FAILED 0x10000
+
+struct session;
+
+/*
+ * Starts the command or attaches. The run then goes on in GLib's default main context. A command
+ * gets the signal mask and the dispositions that aeprof has at this call, so set handlers later.
+ */
+struct session *session__start(const struct session_options *options, GError **error);
+/* Ends the measuring. A command that still runs goes on unharmed. */
+void session__stop(struct session *session);
+void session__free(struct session *session);
+
+/* Everything measured so far. The caller frees it. */
+struct profile *session__profile(struct session *session);
+
+/* The launched command's PID, or 0 if there is none or it has exited. */
+pid_t session__command_pid(const struct session *session);
+/* Its wait status, once it has exited. */
+int session__command_status(const struct session *session);

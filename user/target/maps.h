@@ -1,0 +1,34 @@
+/* The memory mappings of a process, and the binaries behind them. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "binary/binary.h"
+
+struct file_id {
+    uint64_t device, inode;
+};
+
+struct mapping {
+    uint64_t start, end, offset;
+    struct file_id file; /* zero for anonymous memory */
+    char *path;          /* as the process sees it, or [vdso] and the like, or "" */
+    bool executable;
+    struct binary *binary; /* borrowed from the cache; NULL before maps__resolve, or if not ELF */
+    uint64_t bias;         /* address in the process = address in the binary + bias */
+};
+
+/* Every mapping of a process or thread, by address: struct mapping, owning the paths. */
+GArray *maps__read(pid_t pid, GError **error);
+
+/* Opens each file once, however many processes map it, and keeps it until the cache is freed. */
+struct binary_cache;
+
+struct binary_cache *binary_cache__new(void);
+void binary_cache__free(struct binary_cache *cache);
+
+/*
+ * Sets `binary` and `bias` of an executable mapping, to the very file that is mapped, even if it
+ * has been deleted or replaced or lies in another mount namespace. False if there is none.
+ */
+bool maps__resolve(struct binary_cache *cache, pid_t pid, struct mapping *mapping);
