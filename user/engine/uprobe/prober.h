@@ -42,6 +42,8 @@ enum sample_verdict prober__judge(struct prober *prober, const struct process *p
                                   const struct sample *sample);
 /* For how long samples have been judged SAMPLE_DISTURBED. */
 uint64_t prober__disturbed_ns(const struct prober *prober);
+/* Whether probes took so much of the operation's time that its samples cannot be trusted. */
+bool prober__distorts(struct prober *prober, const struct operation *operation);
 /* The CPU time that probes have cost the target. */
 double prober__cost_ns(const struct prober *prober);
 
