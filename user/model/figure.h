@@ -31,6 +31,7 @@ bool figure__known(struct figure figure);
 
 /* The sum of independent figures. With an absent part, the rest is a lower bound if above 0. */
 struct figure figure__add(struct figure a, struct figure b);
+/* `factor` is not negative. */
 struct figure figure__scale(struct figure figure, double factor);
 /* Absent unless both are known and the divisor is above 0. */
 struct figure figure__divide(struct figure dividend, struct figure divisor);

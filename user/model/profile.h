@@ -60,7 +60,7 @@ struct stack {
     uint64_t samples;
     bool whole;
     uint32_t depth;
-    uint32_t *frames; /* indexes in profile.frames, root first; owned by the profile */
+    uint32_t *frames; /* indexes in profile.frames, root first; the profile g_frees it */
 };
 
 struct profile {
@@ -75,11 +75,12 @@ struct profile {
 
     GPtrArray *operations; /* struct operation_profile: those that were found */
     GArray *missing;       /* struct missing */
-    GPtrArray *notes;      /* lines that the user should read */
+    GPtrArray *notes;      /* lines that the user should read, from profile__text */
     GArray *frames;        /* struct frame */
     GArray *threads;       /* struct thread */
     GArray *stacks;        /* struct stack; two may differ only in what the model leaves out */
     GStringChunk *texts;
+    GHashTable *frame_index; /* only for profile__add_frame */
 };
 
 struct profile *profile__new(unsigned core_count);

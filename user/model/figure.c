@@ -1,0 +1,116 @@
+/* Arithmetic on figures that keeps track of how far the result can be trusted. */
+#include "model/figure.h"
+
+#include <glib.h>
+#include <math.h>
+
+/* The normal quantile of a two-sided 95% interval. */
+#define Z_95 1.959964
+
+struct figure figure__exact(double value)
+{
+    return (struct figure){.kind = FIGURE_EXACT, .value = value, .low = value, .high = value};
+}
+
+struct figure figure__estimate(double value, double low, double high)
+{
+    return (struct figure){
+        .kind = FIGURE_ESTIMATE, .value = value, .low = MIN(low, value), .high = MAX(high, value)};
+}
+
+struct figure figure__at_least(double value, const char *why)
+{
+    return (struct figure){.kind = FIGURE_LOWER_BOUND,
+                           .value = value,
+                           .low = value,
+                           .high = INFINITY,
+                           .why = g_intern_string(why)};
+}
+
+struct figure figure__absent(const char *why)
+{
+    return (struct figure){.kind = FIGURE_ABSENT, .why = g_intern_string(why)};
+}
+
+/* A quantile of the gamma distribution, by Wilson and Hilferty's cube-root approximation. */
+static double gamma_quantile(double shape, double z)
+{
+    double root = 1 - 1 / (9 * shape) + z / (3 * sqrt(shape));
+
+    return shape * root * root * root;
+}
+
+struct figure figure__from_events(uint64_t events, double weight)
+{
+    double low = events ? gamma_quantile(events, -Z_95) : 0;
+
+    return figure__scale(figure__estimate(events, low, gamma_quantile(events + 1, Z_95)), weight);
+}
+
+bool figure__known(struct figure figure)
+{
+    return figure.kind == FIGURE_EXACT || figure.kind == FIGURE_ESTIMATE;
+}
+
+/* How far below the value the truth may be. Only an estimate's `low` and `high` are relied on. */
+static double below(struct figure figure)
+{
+    return figure.kind == FIGURE_ESTIMATE ? figure.value - figure.low : 0;
+}
+
+static double above(struct figure figure)
+{
+    return figure.kind == FIGURE_ESTIMATE ? figure.high - figure.value : 0;
+}
+
+static double least(struct figure figure)
+{
+    return figure.kind == FIGURE_ABSENT ? 0 : figure.value - below(figure);
+}
+
+struct figure figure__add(struct figure a, struct figure b)
+{
+    struct figure worst = a.kind >= b.kind ? a : b;
+    double sum = a.value + b.value;
+
+    if (worst.kind == FIGURE_EXACT)
+        return figure__exact(sum);
+    if (worst.kind == FIGURE_ESTIMATE)
+        return figure__estimate(sum, sum - hypot(below(a), below(b)),
+                                sum + hypot(above(a), above(b)));
+    sum = least(a) + least(b);
+    if (worst.kind == FIGURE_ABSENT && sum <= 0)
+        return worst;
+    return figure__at_least(sum, worst.why);
+}
+
+struct figure figure__scale(struct figure figure, double factor)
+{
+    if (figure.kind == FIGURE_ABSENT)
+        return figure;
+    figure.value *= factor;
+    figure.low *= factor;
+    figure.high = isinf(figure.high) ? figure.high : figure.high * factor;
+    return figure;
+}
+
+struct figure figure__divide(struct figure dividend, struct figure divisor)
+{
+    double quotient, down, up;
+
+    if (!figure__known(dividend))
+        return figure__absent(dividend.why);
+    if (!figure__known(divisor))
+        return figure__absent(divisor.why);
+    if (divisor.value <= 0)
+        return figure__absent("there was nothing to divide by");
+    quotient = dividend.value / divisor.value;
+    if (dividend.kind == FIGURE_EXACT && divisor.kind == FIGURE_EXACT)
+        return figure__exact(quotient);
+
+    down = quotient - dividend.value / (divisor.value + above(divisor));
+    up = least(divisor) > 0 ? dividend.value / least(divisor) - quotient : INFINITY;
+    down = hypot(down, below(dividend) / divisor.value);
+    up = hypot(up, above(dividend) / divisor.value);
+    return figure__estimate(quotient, MAX(quotient - down, 0), quotient + up);
+}
