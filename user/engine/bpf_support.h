@@ -1,0 +1,18 @@
+/* What every engine needs before it loads a BPF program. */
+#pragma once
+
+#include <stdint.h>
+
+#include "base/error.h"
+
+/*
+ * Call it before opening a skeleton. Fails, with the cure, without the privileges or without BTF.
+ * It also silences libbpf, unless AEPROF_DEBUG is set in the environment.
+ */
+bool bpf_support__check(GError **error);
+
+/* Sets *error for a skeleton that did not load, and returns false. `code` is an errno value. */
+bool bpf_support__load_failed(GError **error, int code, const char *what);
+
+/* The value for `pid_namespace_inode` in bpf/pid_namespace.h. */
+uint32_t bpf_support__pid_namespace(void);
