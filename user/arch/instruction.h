@@ -22,15 +22,20 @@ enum instruction_trait {
     TRAIT_EMULATED = 1 << 3, /* the kernel emulates it under a uprobe, which is 4 times cheaper */
     TRAIT_PINNED = 1 << 4, /* cannot run at another address, or is a landing mark or system call */
     TRAIT_PAUSE = 1 << 5,  /* the hint of a spin loop */
+    TRAIT_FRAME_BASED = 1 << 6, /* its store is at a fixed offset from the frame pointer register */
+    TRAIT_LOADS = 1 << 7, /* reads memory that is not at a fixed offset from the stack pointer */
 };
 
 /* In a register set, bit N is DWARF register N (arch/registers.h). This bit is the status flags. */
 #define REGISTER_SET_FLAGS (1U << 31)
 
+#define STORED_UNKNOWN UINT8_MAX
+
 struct instruction {
     uint64_t address;
     uint64_t target;
     uint64_t reference; /* the fixed address that it reads, writes or forms, or 0 */
+    uint64_t constant;  /* an immediate or a displacement that could be an address, or 0 */
     uint32_t reads;     /* registers whose old value matters */
     uint32_t writes;    /* registers that may change */
     uint32_t kills;     /* registers that it always overwrites whole */
@@ -38,7 +43,7 @@ struct instruction {
     uint8_t flow;      /* enum instruction_flow */
     uint8_t traits;    /* enum instruction_trait */
     uint8_t condition; /* of a branch, in the CPU's own encoding */
-    uint8_t stored;    /* bytes of memory written */
+    uint8_t stored;    /* bytes of memory written; STORED_UNKNOWN for a repeated store */
 };
 
 /* Decodes the instruction at `code`, which runs at `address`. False if the bytes are not one. */

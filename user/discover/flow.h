@@ -29,6 +29,9 @@ struct flow {
 
 /* The graph of the function that holds `address`. Fails if any of it cannot be decoded. */
 struct flow *flow__new(struct binary *binary, uint64_t address, GError **error);
+/* The same, for many graphs of one binary: they share the tables in `landings`. */
+struct landings;
+struct flow *flow__new_with(struct landings *landings, uint64_t address, GError **error);
 void flow__free(struct flow *flow);
 
 /* The node of the instruction that starts at `address`, or FLOW_NONE. */
