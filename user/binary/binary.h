@@ -2,7 +2,8 @@
  * An ELF executable or shared library: its bytes, symbols and debug info.
  *
  * An address here is always the file's own virtual address, as `nm` prints it. Every table is built
- * on first use. Pointers that these functions return live as long as the binary.
+ * on first use. Pointers that these functions return live as long as the binary. Only one
+ * thread may use a binary at a time.
  */
 #pragma once
 
@@ -24,6 +25,10 @@ struct symbol {
     uint64_t size;    /* for a function of size 0, taken from its FDE or the next symbol */
     const char *name; /* as linked: not demangled, no @version */
     enum symbol_kind kind;
+};
+
+struct address_range {
+    uint64_t start, end; /* the end is not in it */
 };
 
 /* A function that is running at an address. */
@@ -49,7 +54,13 @@ int binary__fd(const struct binary *binary);
 Elf *binary__elf(const struct binary *binary);
 /* NULL without debug info. */
 Dwarf *binary__dwarf(struct binary *binary);
+/* Whether the file has been written to since it was opened. It then yields no new names. */
+bool binary__changed(const struct binary *binary);
 
+/* What to add to an address, given that `size` bytes from `offset` are mapped as code at `start`.
+ */
+bool binary__bias(const struct binary *binary, uint64_t start, uint64_t offset, uint64_t size,
+                  uint64_t *bias);
 bool binary__address_of_offset(const struct binary *binary, uint64_t offset, uint64_t *address);
 bool binary__offset_of_address(const struct binary *binary, uint64_t address, uint64_t *offset);
 /* The file's bytes at `address`, and how many follow in that segment. NULL outside the file. */
@@ -60,7 +71,7 @@ void binary__extent(const struct binary *binary, uint64_t *start, uint64_t *end)
 /* Every defined symbol, aliases included, by ascending address. */
 const struct symbol *binary__symbols(struct binary *binary, size_t *count);
 const struct symbol *binary__symbol_named(struct binary *binary, const char *name);
-/* The function that holds `address`, under the best of its aliases, or NULL. */
+/* The function that holds `address`, under the best of its aliases or as NAME@plt, or NULL. */
 const struct symbol *binary__function_at(struct binary *binary, uint64_t address);
 /* False when only the dynamic symbols are left. */
 bool binary__has_full_symbols(struct binary *binary);
@@ -68,7 +79,7 @@ bool binary__has_full_symbols(struct binary *binary);
 bool binary__imports_any(struct binary *binary, const char *const *names);
 /* Whether the loader writes into its code. */
 bool binary__has_text_relocations(struct binary *binary);
-/* A symbol's name as people read it. */
+/* A symbol's name as people read it, without parameter types. */
 const char *binary__demangle(struct binary *binary, const char *name);
 
 /* The functions at `address`, innermost first, the real one last. Returns at least 1. */
@@ -77,3 +88,8 @@ size_t binary__frames_at(struct binary *binary, uint64_t address, struct source_
 
 /* The frame's canonical address at `address` is register + offset. False for any other rule. */
 bool binary__cfa_at(struct binary *binary, uint64_t address, unsigned *reg, int64_t *offset);
+/*
+ * True, with its range, if an entry of .eh_frame covers `address`: even in a stripped file that is
+ * a function. Otherwise false, with the gap between the entries around it.
+ */
+bool binary__described_range(struct binary *binary, uint64_t address, struct address_range *range);
