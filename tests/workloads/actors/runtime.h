@@ -1,0 +1,74 @@
+/* A small multi-core actor runtime with the names and the awkward traits of Aether's. */
+#pragma once
+
+#include <pthread.h>
+#include <setjmp.h>
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "queues.h"
+#include "truth.h"
+
+enum {
+    MAX_WORKERS = 8,
+    MAX_BATCH = 64,
+    BACKLOG_SLOTS = 4096,
+};
+
+enum placement {
+    PLACEMENT_FREE,
+    PLACEMENT_PINNED, /* each thread stays on one CPU */
+    PLACEMENT_MOVING, /* the workers are moved to another CPU all the time */
+};
+
+struct actor {
+    void (*step)(void *self);
+    struct scheduler *owner;
+    struct actor *next;
+    bool running;
+    bool streamed; /* local senders use its stream, not its mailbox */
+    uint64_t panics;
+    struct mailbox mailbox;
+    struct spsc stream;
+};
+
+/* One thread's state. The main thread has the one after the workers', and owns no actors. */
+struct scheduler {
+    struct queue inbound[MAX_WORKERS + 1]; /* by sending thread */
+    int index;
+    int pinned_cpu; /* or -1 */
+    int depth;      /* of steps inside steps */
+    pthread_t thread;
+    struct actor *actors;
+    sigjmp_buf *recovery;
+    struct tally tally; /* filled in when the thread is done */
+    int batch_length;
+    struct message batch[MAX_BATCH];
+    uint64_t backlog_taken;
+    uint64_t backlog_put;
+    struct message backlog[BACKLOG_SLOTS]; /* what met a full queue */
+};
+
+extern struct scheduler schedulers[MAX_WORKERS + 1];
+extern int worker_count;
+extern _Thread_local struct scheduler *current_scheduler;
+
+/* Starts the workers, which do nothing that is counted until scheduler_start(). */
+void scheduler_init(int workers, enum placement placement);
+void *scheduler_spawn(size_t size, void (*step)(void *self), int worker);
+void scheduler_start(void);
+/* Waits for that many calls of scheduler_finish(), then ends the workers. */
+void scheduler_wait(int finishes);
+void scheduler_finish(void);
+void scheduler_defer(struct message message);
+
+void aether_step_safe(struct actor *actor);
+_Noreturn void aether_panic(void);
+_Noreturn void runtime__fail(const char *reason);
+
+void aether_send_message(struct actor *actor, const void *data, size_t size);
+void scheduler_send_local(struct actor *actor, struct message message);
+void scheduler_send_remote(struct actor *actor, struct message message);
+/* A batch goes to one actor. */
+void scheduler_send_batch_add(struct actor *actor, struct message message);
+void scheduler_send_batch_flush(void);

@@ -1,0 +1,34 @@
+# Builds the programs that the tests, the demo and the benchmark profile.
+
+WORKLOADS := $(BUILD)/tests/workloads
+WORKLOAD_FLAGS := -std=gnu11 -D_GNU_SOURCE $(WARNINGS) -pthread
+
+ACTOR_RUNTIME := $(addprefix tests/workloads/actors/,scheduler.c send.c truth.c)
+ACTOR_PROGRAM := $(filter-out $(ACTOR_RUNTIME),$(wildcard tests/workloads/actors/*.c))
+ACTOR_FILES := $(wildcard tests/workloads/actors/*)
+
+# Each variant is built as $(WORKLOADS)/actors-VARIANT.
+ACTOR_VARIANTS := gcc-O0 gcc-O2 gcc-lto clang-O0 clang-O2 clang-lto plain static no-pie shared
+ACTORS_gcc-O0 := gcc -O0 -g
+ACTORS_gcc-O2 := gcc -O2 -g
+ACTORS_gcc-lto := gcc -O3 -flto -g
+ACTORS_clang-O0 := $(CLANG) -O0 -g
+ACTORS_clang-O2 := $(CLANG) -O2 -g
+ACTORS_clang-lto := $(CLANG) -O3 -flto -fuse-ld=lld -g
+ACTORS_plain := gcc -O2 -fomit-frame-pointer -fstack-protector-strong
+ACTORS_static := $(ACTORS_gcc-O2) -static
+ACTORS_no-pie := $(ACTORS_gcc-O2) -fno-pie -no-pie
+
+$(WORKLOADS)/actors-%: $(ACTOR_FILES)
+	@mkdir -p $(@D)
+	$(ACTORS_$*) $(WORKLOAD_FLAGS) -o $@ $(ACTOR_PROGRAM) $(ACTOR_RUNTIME)
+
+$(WORKLOADS)/libactors.so: $(ACTOR_FILES)
+	@mkdir -p $(@D)
+	$(ACTORS_gcc-O2) $(WORKLOAD_FLAGS) -fPIC -shared -o $@ $(ACTOR_RUNTIME)
+
+$(WORKLOADS)/actors-shared: $(ACTOR_FILES) $(WORKLOADS)/libactors.so
+	$(ACTORS_gcc-O2) $(WORKLOAD_FLAGS) -o $@ $(ACTOR_PROGRAM) -L$(@D) -lactors -Wl,-rpath,'$$ORIGIN'
+
+.PHONY: workloads
+workloads: $(ACTOR_VARIANTS:%=$(WORKLOADS)/actors-%) ## build the programs that the tests profile
