@@ -9,3 +9,40 @@ $(BUILD)/tests/unit/%: tests/unit/%.c $(LIBRARY)
 	$(CC) $(SOURCE_FLAGS) $(CFLAGS) -MMD -MP $(LDFLAGS) -o $@ $< $(LIBRARY) $(LDLIBS) -lcmocka
 
 -include $(UNIT_TESTS:=.d)
+
+# Loading BPF programs takes root. Building never does.
+AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo) env BUILD=$(abspath $(BUILD))
+TESTS ?= $(UNIT_TESTS) $(wildcard tests/e2e/*.bats)
+
+.PHONY: test demo bench lint lint-format lint-shell lint-tidy
+
+test: all workloads $(filter-out %.bats,$(TESTS)) ## run the tests (TESTS=... picks some)
+	@$(AS_ROOT) tests/run.sh $(TESTS)
+
+demo: all $(WORKLOADS)/actors-gcc-O2 ## profile the bundled actor program
+	$(AS_ROOT) $(BUILD)/aeprof --csv $(BUILD)/demo.csv --folded $(BUILD)/demo.folded \
+		-- $(WORKLOADS)/actors-gcc-O2 --messages 30000000 mix
+
+ROUNDS ?= 7
+PARTS ?= slowdown accuracy start-up
+bench: all $(WORKLOADS)/actors-gcc-O2 $(WORKLOADS)/costs ## measure overhead and accuracy
+	@$(AS_ROOT) ROUNDS=$(ROUNDS) PARTS='$(PARTS)' $(BENCH_ENV) tests/bench/bench.sh $(PROGRAMS)
+
+LINTED = $(sort $(shell find $(wildcard bpf include tests user vmlinux) -type f))
+TIDY := xargs -r -P 2 -I {} clang-tidy --quiet {} --
+
+lint: lint-format lint-shell lint-tidy ## check formatting, C and shell code
+
+lint-format:
+	@clang-format --dry-run --Werror $(filter %.c %.cc %.h,$(LINTED))
+
+lint-shell:
+	@shellcheck --external-sources --source-path=SCRIPTDIR .ci/run $(wildcard scripts/*.sh) \
+		$(filter %.sh %.bash %.bats,$(LINTED))
+
+# Without carets, clang leaves out its count of the warnings that it hid in system headers.
+lint-tidy: $(SKELETONS)
+	@printf '%s\n' $(filter-out %.bpf.c,$(filter %.c,$(LINTED))) | \
+		$(TIDY) $(SOURCE_FLAGS) -fno-caret-diagnostics
+	@printf '%s\n' $(filter %.cc,$(LINTED)) | $(TIDY) $(WORKLOAD_CXX_FLAGS) -fno-caret-diagnostics
+	@printf '%s\n' $(filter %.bpf.c,$(LINTED)) | $(TIDY) $(BPF_FLAGS) -fno-caret-diagnostics

@@ -2,6 +2,7 @@
 
 WORKLOADS := $(BUILD)/tests/workloads
 WORKLOAD_FLAGS := -std=gnu11 -D_GNU_SOURCE $(WARNINGS) -pthread
+WORKLOAD_CXX_FLAGS := -std=c++17 -Wall -Wextra -Werror -Wshadow
 
 ACTOR_RUNTIME := $(addprefix tests/workloads/actors/,scheduler.c send.c truth.c)
 ACTOR_PROGRAM := $(filter-out $(ACTOR_RUNTIME),$(wildcard tests/workloads/actors/*.c))
@@ -30,5 +31,24 @@ $(WORKLOADS)/libactors.so: $(ACTOR_FILES)
 $(WORKLOADS)/actors-shared: $(ACTOR_FILES) $(WORKLOADS)/libactors.so
 	$(ACTORS_gcc-O2) $(WORKLOAD_FLAGS) -o $@ $(ACTOR_PROGRAM) -L$(@D) -lactors -Wl,-rpath,'$$ORIGIN'
 
+# Every other C or C++ file here is one program, built without frame pointers.
+SMALL_FLAGS := -O2 -g -fomit-frame-pointer
+SMALL_PROGRAMS := $(basename $(notdir \
+	$(filter-out %/plugin.c,$(wildcard tests/workloads/*.c tests/workloads/*.cc))))
+
+$(WORKLOADS)/%: tests/workloads/%.c tests/workloads/chain.h
+	@mkdir -p $(@D)
+	gcc $(SMALL_FLAGS) $(WORKLOAD_FLAGS) -o $@ $< -Wl,-rpath,'$$ORIGIN'
+
+$(WORKLOADS)/%: tests/workloads/%.cc tests/workloads/chain.h
+	@mkdir -p $(@D)
+	g++ $(SMALL_FLAGS) $(WORKLOAD_CXX_FLAGS) -o $@ $<
+
+$(WORKLOADS)/libplugin.so: tests/workloads/plugin.c tests/workloads/chain.h
+	@mkdir -p $(@D)
+	gcc $(SMALL_FLAGS) $(WORKLOAD_FLAGS) -fPIC -shared -o $@ $<
+
+$(WORKLOADS)/follow: $(WORKLOADS)/libplugin.so
+
 .PHONY: workloads
-workloads: $(ACTOR_VARIANTS:%=$(WORKLOADS)/actors-%) ## build the programs that the tests profile
+workloads: $(addprefix $(WORKLOADS)/,$(ACTOR_VARIANTS:%=actors-%) $(SMALL_PROGRAMS))

@@ -1,0 +1,53 @@
+#!/bin/sh
+# Installs the packages that aeprof needs, on Debian 12 or Ubuntu 24.04 and later.
+set -eu
+
+usage() {
+    echo "usage: $0 [--test] [--lint] [--bench]"
+    echo "Installs the packages to build aeprof, and those for each make target that is named."
+}
+
+packages="make gcc libc6-dev clang pkg-config libbpf-dev libelf-dev libdw-dev libzydis-dev
+    libglib2.0-dev libiberty-dev zlib1g-dev libjansson-dev libcsv-dev"
+test_packages="g++ lld binutils libcmocka-dev bats jq procps"
+lint_packages="g++ clang-format clang-tidy shellcheck libcmocka-dev"
+
+# Ubuntu ships bpftool and perf with a kernel's tools. Those of any kernel will do for building.
+if grep -Eq '^ID(_LIKE)?=.*ubuntu' /etc/os-release; then
+    packages="$packages linux-tools-generic"
+    bench_packages="jq"
+else
+    packages="$packages bpftool"
+    bench_packages="jq linux-perf"
+fi
+
+for option; do
+    case $option in
+    --test) packages="$packages $test_packages" ;;
+    --lint) packages="$packages $lint_packages" ;;
+    --bench) packages="$packages $bench_packages" ;;
+    -h | --help) usage && exit 0 ;;
+    *) usage >&2 && exit 2 ;;
+    esac
+done
+
+if ! command -v apt-get >/dev/null; then
+    echo "$0: this system has no apt-get; install its equivalents of: $packages" >&2
+    exit 1
+fi
+
+set --
+for package in $packages; do
+    status=$(dpkg-query --show --showformat '${db:Status-Status}\n' "$package" 2>/dev/null || true)
+    echo "$status" | grep -qx installed || set -- "$@" "$package"
+done
+[ $# -gt 0 ] || exit 0
+
+apt_get() {
+    set -- env DEBIAN_FRONTEND=noninteractive apt-get -q -o DPkg::Lock::Timeout=300 "$@"
+    [ "$(id -u)" -eq 0 ] || set -- sudo "$@"
+    "$@"
+}
+
+apt_get update
+apt_get install --yes --no-install-recommends "$@"
