@@ -139,6 +139,9 @@ void binary__unref(struct binary *binary)
     if (!binary || !g_atomic_ref_count_dec(&binary->references))
         return;
     symbol_table__free(binary->symbols);
+    g_clear_pointer(&binary->plt, g_array_unref);
+    rule_table__free(binary->rules);
+    source_index__free(binary->sources);
     g_clear_pointer(&binary->demangled, g_hash_table_unref);
     g_clear_pointer(&binary->described, g_array_unref);
     dwarf_end(binary->dwarf);
@@ -182,7 +185,7 @@ Elf_Scn *binary__section(const struct binary *binary, const char *name, GElf_Shd
     return NULL;
 }
 
-static const Elf64_Phdr *segment_at(const struct binary *binary, uint64_t address)
+const Elf64_Phdr *binary__segment_at(const struct binary *binary, uint64_t address)
 {
     for (unsigned i = 0; i < binary->segments->len; i++) {
         const Elf64_Phdr *segment = &g_array_index(binary->segments, Elf64_Phdr, i);
@@ -228,7 +231,7 @@ bool binary__address_of_offset(const struct binary *binary, uint64_t offset, uin
 
 bool binary__offset_of_address(const struct binary *binary, uint64_t address, uint64_t *offset)
 {
-    const Elf64_Phdr *segment = segment_at(binary, address);
+    const Elf64_Phdr *segment = binary__segment_at(binary, address);
 
     if (segment)
         *offset = address - segment->p_vaddr + segment->p_offset;
@@ -237,7 +240,7 @@ bool binary__offset_of_address(const struct binary *binary, uint64_t address, ui
 
 const uint8_t *binary__bytes(const struct binary *binary, uint64_t address, size_t *size)
 {
-    const Elf64_Phdr *segment = segment_at(binary, address);
+    const Elf64_Phdr *segment = binary__segment_at(binary, address);
 
     *size = segment ? segment->p_filesz - (address - segment->p_vaddr) : 0;
     return segment ? binary->image.bytes + segment->p_offset + (address - segment->p_vaddr) : NULL;

@@ -18,6 +18,7 @@ struct binary {
     Dwarf *dwarf;
     bool dwarf_tried;
     struct symbol_table *symbols;
+    GArray *plt; /* struct symbol, by address */
     GHashTable *demangled;
     GArray *described; /* struct address_range: what each FDE covers, by address */
     struct rule_table *rules;
@@ -29,6 +30,10 @@ struct binary {
 struct binary *binary__debug_file(struct binary *binary);
 /* The first section of that name that has bytes in the file, or NULL. */
 Elf_Scn *binary__section(const struct binary *binary, const char *name, GElf_Shdr *header);
+/* The loaded segment whose bytes in the file hold `address`, or NULL. */
+const Elf64_Phdr *binary__segment_at(const struct binary *binary, uint64_t address);
+/* The PLT entry that holds `address`, as NAME@plt, or NULL. */
+const struct symbol *binary__plt_entry_at(struct binary *binary, uint64_t address);
 
 /* In an array sorted by a leading uint64_t, how many elements start at or before `address`. */
 size_t sorted__count_up_to(GArray *array, uint64_t address);
@@ -36,3 +41,5 @@ size_t sorted__count_up_to(GArray *array, uint64_t address);
 int sorted__compare(const void *left, const void *right);
 
 void symbol_table__free(struct symbol_table *table);
+void rule_table__free(struct rule_table *table);
+void source_index__free(struct source_index *index);

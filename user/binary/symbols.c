@@ -248,7 +248,7 @@ const struct symbol *binary__function_at(struct binary *binary, uint64_t address
         if (address - symbol->address < symbol->size)
             return symbol;
     }
-    return NULL;
+    return binary__plt_entry_at(binary, address);
 }
 
 bool binary__has_full_symbols(struct binary *binary)
