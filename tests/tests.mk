@@ -26,7 +26,7 @@ demo: all $(WORKLOADS)/actors-gcc-O2 ## profile the bundled actor program
 ROUNDS ?= 7
 PARTS ?= slowdown accuracy start-up
 bench: all $(WORKLOADS)/actors-gcc-O2 $(WORKLOADS)/costs ## measure overhead and accuracy
-	@$(AS_ROOT) ROUNDS=$(ROUNDS) PARTS='$(PARTS)' $(BENCH_ENV) tests/bench/bench.sh $(PROGRAMS)
+	@$(AS_ROOT) ROUNDS=$(ROUNDS) PARTS='$(PARTS)' tests/bench/bench.sh $(PROGRAMS)
 
 LINTED = $(sort $(shell find $(wildcard bpf include tests user vmlinux) -type f))
 TIDY := xargs -r -P 2 -I {} clang-tidy --quiet {} --
