@@ -16,13 +16,15 @@
 
 #include "chain.h"
 
+#define SELF "/proc/self/exe"
+
 enum {
     WAVES = 3,
     THREADS = 4,
 };
 
 static uint64_t calls;
-static char *alone_command[] = {NULL, "alone", NULL, NULL};
+static char *alone_command[] = {"follow", "alone", NULL, NULL};
 
 static void require(int holds, const char *what)
 {
@@ -100,7 +102,7 @@ static void run_vfork(void)
 
     pid_t child = vfork(); // NOLINT(clang-analyzer-security.insecureAPI.vfork): it is under test
     if (child == 0) {
-        execv(alone_command[0], alone_command);
+        execv(SELF, alone_command);
         _exit(EXIT_FAILURE);
     }
     run_beside(child);
@@ -111,15 +113,14 @@ static void run_spawn(void)
     pid_t child = 0;
 
     run_alone();
-    require(posix_spawn(&child, alone_command[0], NULL, NULL, alone_command, environ) == 0,
-            "posix_spawn");
+    require(posix_spawn(&child, SELF, NULL, NULL, alone_command, environ) == 0, "posix_spawn");
     run_beside(child);
 }
 
 static void run_exec(void)
 {
     run_alone();
-    execv(alone_command[0], alone_command);
+    execv(SELF, alone_command);
     require(0, "execv");
 }
 
@@ -149,7 +150,6 @@ int main(int argc, char **argv)
     calls = argc == 3 ? strtoull(argv[2], NULL, 10) : 0;
     for (const struct mode *mode = modes; calls && mode->name; mode++) {
         if (strcmp(mode->name, argv[1]) == 0) {
-            alone_command[0] = argv[0];
             alone_command[2] = argv[2];
             mode->run();
             return 0;
