@@ -16,7 +16,8 @@ teardown() {
     local pid
 
     for pid in $(jobs -p); do
-        [[ " ${started[*]} " != *" $pid "* ]] || kill -KILL "$pid" 2>/dev/null || true
+        [[ " ${started[*]} " == *" $pid "* ]] || continue
+        { kill -KILL "$pid" && wait "$pid"; } 2>/dev/null || true
     done
 }
 
