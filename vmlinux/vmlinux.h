@@ -102,6 +102,7 @@ struct signal_struct {
 
 struct task_struct {
     unsigned int flags;
+    unsigned int in_execve : 1;
     int pid;
     int tgid;
     struct task_struct *group_leader;

@@ -13,7 +13,10 @@ struct sampler_options {
     /* Called before unwinding. It may change sample->user, to move a sample out of a stub. */
     enum sample_verdict (*judge)(void *context, const struct process *process,
                                  struct sample *sample);
-    /* A binary was mapped, or was there when sampler__watch was called. Not called for a fork. */
+    /*
+     * A binary was mapped, or was there when sampler__watch was called. Not called for a fork. It
+     * can come twice for one mapping. Either callback may be NULL.
+     */
     void (*on_code)(void *context, pid_t pid, const struct mapping *mapping);
 };
 
@@ -35,7 +38,7 @@ void sampler__stop(struct sampler *sampler);
 
 const struct stacks *sampler__stacks(const struct sampler *sampler);
 struct sample_counts sampler__counts(const struct sampler *sampler);
-/* The CPU time that one sample stands for. */
+/* The CPU time that one sample stands for, less what taking the sample cost. */
 double sampler__period_ns(const struct sampler *sampler);
 /* The share of a busy thread's time that sampling at this frequency takes. */
 double sampler__cost(unsigned frequency);

@@ -1,11 +1,12 @@
 /* The samples so far, aggregated by thread, CPU and call path. Nothing here has a name yet. */
 #pragma once
 
+#include <sys/types.h>
+
 #include "binary/binary.h"
 
 enum location_kind {
-    LOCATION_EXECUTING, /* the address is that of the next instruction: a leaf or a signal's victim
-                         */
+    LOCATION_EXECUTING, /* the address is the next instruction's: a leaf or a signal's victim */
     LOCATION_CALLING,   /* the address is a return address */
     LOCATION_KERNEL,
 };
@@ -17,6 +18,7 @@ struct location {
     enum location_kind kind;
 };
 
+/* Interned too. A thread that changes its name, or calls exec, has one of these for each name. */
 struct sampled_thread {
     pid_t pid, tid;
     char *process_name, *name;
@@ -33,5 +35,13 @@ struct sampled_stack {
 
 struct stacks;
 
+struct stacks *stacks__new(void);
+void stacks__free(struct stacks *stacks);
+
+/* Counts one sample. It copies what it keeps. `path` is innermost first. */
+void stacks__add(struct stacks *stacks, const struct sampled_thread *thread, unsigned cpu,
+                 bool whole, const struct location *path, size_t depth);
+
+/* `stack` and its array last for the visit; the thread and the locations, as long as `stacks`. */
 void stacks__each(const struct stacks *stacks,
                   void (*visit)(const struct sampled_stack *stack, void *context), void *context);

@@ -1,0 +1,41 @@
+/* What the sampler's BPF programs and its user-space side tell each other. */
+#pragma once
+
+#ifndef __bpf__
+#include <linux/types.h>
+#endif
+
+#define SAMPLER_REGISTERS 17
+#define SAMPLER_KERNEL_FRAMES 127
+#define SAMPLER_MAX_STACK (256 * 1024)
+#define SAMPLER_MAX_PROCESSES 32768
+#define SAMPLER_NAME_SIZE 16
+
+/* The values of the `targets` map, whose keys are PIDs in aeprof's namespace. */
+enum target_mode {
+    TARGET_WATCHED = 1, /* sampled; its children are not */
+    TARGET_FOLLOWED,    /* sampled, and so are its children */
+    TARGET_WAITING,     /* becomes followed when it calls exec */
+};
+
+enum record_flag {
+    RECORD_IN_KERNEL = 1 << 0,
+    RECORD_IN_SYSTEM_CALL = 1 << 1,
+    RECORD_STEPPING = 1 << 2,      /* the kernel is stepping over a uprobe */
+    RECORD_NO_USER_STACK = 1 << 3, /* inside exec or exit, or a worker of the kernel's */
+};
+
+struct sample_record {
+    __u64 time_ns;
+    __u32 cost_ns; /* how long it took to make this record */
+    __u32 pid, tid;
+    __u32 cpu;
+    __u16 flags; /* enum record_flag */
+    __u16 kernel_depth;
+    __u32 stack_size;
+    __u64 stack_address;
+    char thread_name[SAMPLER_NAME_SIZE];
+    __u64 registers[SAMPLER_REGISTERS]; /* of user mode, by DWARF number */
+    __u64 kernel_stack[SAMPLER_KERNEL_FRAMES];
+    __u8 stack[];
+};

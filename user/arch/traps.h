@@ -1,0 +1,7 @@
+/* The ways into the kernel that uprobes take. */
+#pragma once
+
+#include <stdbool.h>
+
+/* Whether a kernel stack whose outermost function is `entry` is handling a probe. */
+bool arch__is_probe_trap(const char *entry);

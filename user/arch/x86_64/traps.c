@@ -1,0 +1,10 @@
+/* The ways into the kernel that uprobes take on x86-64. */
+#include "arch/traps.h"
+
+#include <string.h>
+
+/* A probe is hit by a breakpoint trap, and its single step ends in a debug trap. */
+bool arch__is_probe_trap(const char *entry)
+{
+    return strcmp(entry, "asm_exc_int3") == 0 || strcmp(entry, "asm_exc_debug") == 0;
+}

@@ -1,0 +1,183 @@
+/* Loads and attaches bpf/sampler.bpf.c, and reads its ring. */
+#include "engine/sampler/bpf_source.h"
+
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <errno.h>
+#include <poll.h>
+#include <sys/epoll.h>
+#include <sys/ioctl.h>
+
+#include "base/system.h"
+#include "engine/bpf_support.h"
+#include "engine/sampler/perf_event.h"
+#include "engine/sampler/timer.h"
+#include "sampler.skel.h"
+
+/* Room for about a second of ordinary stacks at 999 Hz, while the reader is busy elsewhere. */
+#define RING_BYTES_PER_CPU (4UL << 20)
+#define MIN_RING_BYTES (8UL << 20)
+#define MAX_RING_BYTES (64UL << 20)
+#define READ_ATTEMPTS 3
+#define READ_ENOUGH (-ECANCELED)
+
+struct bpf_source {
+    struct bpf_source_options options;
+    struct sampler_bpf *programs;
+    struct ring_buffer *ring;
+    GArray *timers;
+    uint64_t until_ns;
+};
+
+static size_t ring_bytes(void)
+{
+    size_t wanted = CLAMP(system__cpu_count() * RING_BYTES_PER_CPU, MIN_RING_BYTES, MAX_RING_BYTES);
+
+    return 1UL << g_bit_storage(wanted - 1);
+}
+
+/* libbpf reads until the ring is empty, which under load may be never, unless it is stopped. */
+static int deliver(void *context, void *data, G_GNUC_UNUSED size_t size)
+{
+    struct bpf_source *source = context;
+    const struct sample_record *record = data;
+
+    source->options.on_record(source->options.context, record);
+    return record->time_ns > source->until_ns ? READ_ENOUGH : 0;
+}
+
+static int ring_fd(const struct bpf_source *source)
+{
+    return bpf_map__fd(source->programs->maps.samples);
+}
+
+static int targets_fd(const struct bpf_source *source)
+{
+    return bpf_map__fd(source->programs->maps.targets);
+}
+
+/* Sets errno when it fails. */
+static bool load(struct bpf_source *source)
+{
+    struct epoll_event wakeup = {.events = EPOLLIN | EPOLLET};
+    struct sampler_bpf *programs = source->programs = sampler_bpf__open();
+
+    if (!programs)
+        return false;
+    programs->rodata->pid_namespace_inode = bpf_support__pid_namespace();
+    programs->rodata->wakeup_bytes = ring_bytes() / 4;
+    if (bpf_map__set_max_entries(programs->maps.samples, ring_bytes()) != 0 ||
+        sampler_bpf__load(programs) != 0 || sampler_bpf__attach(programs) != 0)
+        return false;
+    source->ring = ring_buffer__new(ring_fd(source), deliver, source, NULL);
+    return source->ring &&
+           epoll_ctl(source->options.wakeups, EPOLL_CTL_ADD, ring_fd(source), &wakeup) == 0;
+}
+
+static bool start_timers(struct bpf_source *source, GError **error)
+{
+    struct perf_event_attr event = timer__event(source->options.period_ns);
+    int program = bpf_program__fd(source->programs->progs.on_tick);
+
+    event.disabled = 1;
+    for (unsigned cpu = 0; cpu < system__cpu_count(); cpu++) {
+        int fd = perf_event__open(event, -1, cpu);
+
+        if (fd < 0 && errno == ENODEV)
+            continue;
+        if (fd >= 0)
+            g_array_append_val(source->timers, fd);
+        if (fd < 0 || ioctl(fd, PERF_EVENT_IOC_SET_BPF, program) != 0 ||
+            ioctl(fd, PERF_EVENT_IOC_ENABLE, 0) != 0)
+            return perf_event__failed(error, "the sampling timer");
+    }
+    return true;
+}
+
+struct bpf_source *bpf_source__new(const struct bpf_source_options *options, GError **error)
+{
+    struct bpf_source *source;
+
+    if (!bpf_support__check(error))
+        return NULL;
+    source = g_new0(struct bpf_source, 1);
+    source->options = *options;
+    source->timers = perf_event__new_list();
+    if (!load(source))
+        bpf_support__load_failed(error, errno, "sampling");
+    else if (start_timers(source, error))
+        return source;
+    bpf_source__free(source);
+    return NULL;
+}
+
+void bpf_source__free(struct bpf_source *source)
+{
+    if (!source)
+        return;
+    g_array_unref(source->timers);
+    ring_buffer__free(source->ring);
+    sampler_bpf__destroy(source->programs);
+    g_free(source);
+}
+
+bool bpf_source__add(struct bpf_source *source, pid_t pid, enum target_mode mode, GError **error)
+{
+    uint32_t value = mode;
+
+    if (bpf_map_update_elem(targets_fd(source), &pid, &value, BPF_ANY) != 0)
+        return fail(error, errno, "cannot sample process %d (%m): name at most %d processes", pid,
+                    SAMPLER_MAX_PROCESSES);
+    return true;
+}
+
+void bpf_source__remove(struct bpf_source *source, pid_t pid)
+{
+    bpf_map_delete_elem(targets_fd(source), &pid);
+}
+
+/* In one batch, because a walk from key to key starts over whenever its key is deleted. */
+GArray *bpf_source__targets(const struct bpf_source *source)
+{
+    g_autofree pid_t *pids = g_new(pid_t, SAMPLER_MAX_PROCESSES);
+    g_autofree uint32_t *modes = g_new(uint32_t, SAMPLER_MAX_PROCESSES);
+    GArray *targets = g_array_new(false, false, sizeof(pid_t));
+    uint32_t count = SAMPLER_MAX_PROCESSES, next;
+
+    if (bpf_map_lookup_batch(targets_fd(source), NULL, &next, pids, modes, &count, NULL) != 0 &&
+        errno != ENOENT)
+        count = 0;
+    for (uint32_t i = 0; i < count; i++)
+        if (modes[i] != TARGET_WAITING)
+            g_array_append_val(targets, pids[i]);
+    return targets;
+}
+
+void bpf_source__stop(struct bpf_source *source)
+{
+    /* Closing is not enough while a child that has not yet called exec holds a copy. */
+    for (unsigned i = 0; i < source->timers->len; i++)
+        ioctl(g_array_index(source->timers, int, i), PERF_EVENT_IOC_DISABLE, 0);
+    sampler_bpf__detach(source->programs);
+}
+
+bool bpf_source__read(struct bpf_source *source, uint64_t until_ns)
+{
+    struct pollfd unread = {.fd = ring_fd(source), .events = POLLIN};
+
+    source->until_ns = until_ns;
+    for (int i = 0; i < READ_ATTEMPTS; i++)
+        if (ring_buffer__consume(source->ring) == READ_ENOUGH || poll(&unread, 1, 0) == 0)
+            return true;
+    return false;
+}
+
+uint64_t bpf_source__lost_samples(const struct bpf_source *source)
+{
+    return source->programs->bss->lost_samples;
+}
+
+uint64_t bpf_source__lost_processes(const struct bpf_source *source)
+{
+    return source->programs->bss->lost_processes;
+}

@@ -1,0 +1,13 @@
+/* The names of the kernel's functions. */
+#pragma once
+
+#include <stdint.h>
+
+struct kernel_symbols;
+
+/* Reads nothing yet. `path` is /proc/kallsyms, or a file of that form. */
+struct kernel_symbols *kernel_symbols__new(const char *path);
+void kernel_symbols__free(struct kernel_symbols *symbols);
+
+/* The function that holds `address`, or NULL. The name lives as long as `symbols`. */
+const char *kernel_symbols__name(struct kernel_symbols *symbols, uint64_t address);

@@ -1,0 +1,24 @@
+/* Turns samples and changes, given in the order of time, into aggregated stacks. It needs no BPF.
+ */
+#pragma once
+
+#include "engine/sampler/sampler.h"
+#include "engine/sampler/sideband.h"
+
+struct recorder;
+
+struct recorder *recorder__new(const struct sampler_options *options);
+void recorder__free(struct recorder *recorder);
+
+/* Learns from /proc what a running process has mapped. */
+bool recorder__scan(struct recorder *recorder, pid_t pid, GError **error);
+void recorder__apply(struct recorder *recorder, const struct change *change);
+/* Judges, unwinds and counts one sample. Its `stack` is NULL if it has no user-mode frames. */
+void recorder__add(struct recorder *recorder, struct sample *sample, const char *thread_name);
+/* Frees what is known of exited processes. See process_table__sweep. */
+void recorder__sweep(struct recorder *recorder);
+
+const struct stacks *recorder__stacks(const struct recorder *recorder);
+/* All but the losses, which never get here. */
+struct sample_counts recorder__counts(const struct recorder *recorder);
+const char *recorder__kernel_name(struct recorder *recorder, uint64_t address);
