@@ -9,6 +9,11 @@ struct file_id {
     uint64_t device, inode;
 };
 
+static inline bool file_id__equal(struct file_id a, struct file_id b)
+{
+    return a.device == b.device && a.inode == b.inode;
+}
+
 struct mapping {
     uint64_t start, end, offset;
     struct file_id file; /* zero for anonymous memory */

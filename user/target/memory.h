@@ -1,0 +1,11 @@
+/* The memory of another process. A write to its code gives it a private copy of that page. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+/* A descriptor, or -1. It stays with the program that runs now, even after an exec or an exit. */
+int memory__open(pid_t pid);
+bool memory__read(int memory, uint64_t address, void *bytes, size_t size);
+bool memory__write(int memory, uint64_t address, const void *bytes, size_t size);
