@@ -89,6 +89,21 @@ struct operation_profile *profile__add_operation(struct profile *profile, const 
     return operation;
 }
 
+void profile__mark_incomplete(struct operation_profile *operation, unsigned core_count,
+                              bool misses_only, const char *why)
+{
+    struct figure unseen = figure__at_least(0, why);
+
+    for (unsigned core = 0; core <= core_count; core++) {
+        struct measures *measures = core < core_count ? &operation->cores[core] : &operation->total;
+
+        if (!misses_only)
+            measures->count = figure__add(measures->count, unseen);
+        if (operation->can_miss)
+            measures->misses = figure__add(measures->misses, unseen);
+    }
+}
+
 uint32_t profile__add_frame(struct profile *profile, const struct frame *frame)
 {
     struct indexed_frame entry = {.frame = *frame, .index = profile->frames->len};

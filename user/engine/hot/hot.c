@@ -1,0 +1,194 @@
+/* The counters' memory, and what is read from it. */
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/system.h"
+#include "engine/hot/state.h"
+
+/* The file is sparse. This only bounds the offsets that blocks can be given. */
+#define FILE_SIZE (1ULL << 40)
+
+bool hot__can_patch(const struct plan *plan, bool running, bool *counted)
+{
+    struct placement *placement =
+        placement__new(plan, (struct placement_options){.counters = true, .running = running});
+    bool any = placement->points->len;
+
+    for (unsigned i = 0; i < plan->sites->len; i++)
+        counted[i] = placement->counted[i];
+    placement__free(placement);
+    return any;
+}
+
+static void image__free(void *data)
+{
+    struct image *image = data;
+
+    placement__free(image->placement);
+    for (size_t i = 0; i < G_N_ELEMENTS(image->variants); i++)
+        assembly__free(image->variants[i].layout);
+    g_free(image);
+}
+
+struct hot *hot__new(GError **error)
+{
+    struct hot *hot = g_new0(struct hot, 1);
+    struct stat status;
+
+    hot->cpu_count = system__cpu_count();
+    hot->next_offset = hot->shared_size = FIRST_ROW_OFFSET + hot->cpu_count * COUNTER_ROW_SIZE;
+    hot->images = g_ptr_array_new_with_free_func(image__free);
+    hot->blocks = g_array_new(false, false, sizeof(struct block));
+    hot->shared = MAP_FAILED;
+    hot->fd = memfd_create("aeprof", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    /* Sealed, so that no target can shrink it under us. */
+    if (hot->fd < 0 || ftruncate(hot->fd, FILE_SIZE) ||
+        fcntl(hot->fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) ||
+        fstat(hot->fd, &status) ||
+        (hot->shared = mmap(NULL, hot->shared_size, PROT_READ | PROT_WRITE, MAP_SHARED, hot->fd,
+                            0)) == MAP_FAILED) {
+        error__set(error, errno, "cannot make memory for the counters: %m; try --no-patch");
+        hot__free(hot);
+        return NULL;
+    }
+    hot->file = (struct file_id){.device = status.st_dev, .inode = status.st_ino};
+    return hot;
+}
+
+void hot__free(struct hot *hot)
+{
+    if (!hot)
+        return;
+    if (hot->shared != MAP_FAILED)
+        munmap(hot->shared, hot->shared_size);
+    system__close(&hot->fd);
+    g_ptr_array_unref(hot->images);
+    g_array_unref(hot->blocks);
+    g_free(hot->frozen);
+    g_free(hot);
+}
+
+void *hot__doorbell(const struct hot *hot)
+{
+    return hot->shared;
+}
+
+struct file_id hot__file(const struct hot *hot)
+{
+    return hot->file;
+}
+
+bool hot__owns(const struct hot *hot, const struct mapping *mapping)
+{
+    return file_id__equal(mapping->file, hot->file);
+}
+
+struct image *hot__image(struct hot *hot, const struct plan *plan, struct placement_options options)
+{
+    struct image *image;
+
+    for (unsigned i = 0; i < hot->images->len; i++) {
+        image = hot->images->pdata[i];
+        if (image->plan == plan && image->options.counters == options.counters &&
+            image->options.hooks == options.hooks && image->options.running == options.running)
+            return image;
+    }
+    image = g_new(struct image, 1);
+    *image = (struct image){plan, options, placement__new(plan, options), {{0}}};
+    g_ptr_array_add(hot->images, image);
+    return image;
+}
+
+bool hot__has_work(struct hot *hot, const struct plan *plan, struct placement_options options)
+{
+    return hot__image(hot, plan, options)->placement->points->len;
+}
+
+enum sample_verdict hot__judge(const struct hot *hot, const struct process *process,
+                               struct sample *sample)
+{
+    uint64_t *ip = &sample->user.value[REGISTER_IP];
+    const struct mapping *mapping = process__mapping_at(process, *ip);
+    uint64_t offset, address;
+
+    if (!mapping || !hot__owns(hot, mapping))
+        return SAMPLE_KEEP;
+    offset = *ip - mapping->start + mapping->offset;
+    for (unsigned i = hot->blocks->len; i-- > 0;) {
+        const struct block *block = &g_array_index(hot->blocks, struct block, i);
+
+        if (block->offset > offset)
+            continue;
+        if (!assembly__original_address(block->variant->layout, offset - block->offset, &address))
+            break;
+        *ip = address + *ip - (offset - block->offset) - block->distance;
+        return SAMPLE_KEEP;
+    }
+    return SAMPLE_OVERHEAD;
+}
+
+/* `cpu` may be one of the spare rows, which are below 0. */
+static uint64_t counter_value(const struct hot *hot, int cpu, unsigned counter)
+{
+    const uint64_t *row =
+        (const uint64_t *)(hot->shared + FIRST_ROW_OFFSET + cpu * (ptrdiff_t)COUNTER_ROW_SIZE);
+
+    if (hot->frozen)
+        return hot->frozen[(size_t)(cpu + COUNTER_SPARE_ROWS) * hot->counters_used + counter];
+    return __atomic_load_n(&row[counter], __ATOMIC_RELAXED);
+}
+
+void hot__freeze(struct hot *hot)
+{
+    size_t rows = hot->cpu_count + COUNTER_SPARE_ROWS, next = 0;
+    uint64_t *copy = g_new(uint64_t, rows * hot->counters_used + 1);
+
+    for (int cpu = -COUNTER_SPARE_ROWS; cpu < (int)hot->cpu_count; cpu++)
+        for (unsigned counter = 0; counter < hot->counters_used; counter++)
+            copy[next++] = counter_value(hot, cpu, counter);
+    g_free(hot->frozen);
+    hot->frozen = copy;
+}
+
+static void add_hits(struct measures *measures, struct site_effect effect, uint64_t hits)
+{
+    measures->count = figure__add(measures->count, figure__exact((double)hits * effect.count));
+    measures->misses = figure__add(measures->misses, figure__exact((double)hits * effect.misses));
+}
+
+static void read_term(const struct hot *hot, const struct term *term, unsigned first_counter,
+                      struct operation_profile *out)
+{
+    out->count_methods |= METHOD_HOT_COUNTERS;
+    for (int cpu = -COUNTER_SPARE_ROWS; cpu < (int)hot->cpu_count; cpu++) {
+        uint64_t hits = counter_value(hot, cpu, first_counter + term->counter);
+
+        if (cpu >= 0) {
+            add_hits(&out->cores[cpu], term->site->effect[term->outcome], hits);
+            add_hits(&out->total, term->site->effect[term->outcome], hits);
+        } else if (hits) {
+            profile__mark_incomplete(out, hot->cpu_count, false,
+                                     "it also ran in a thread that has no rseq area");
+        }
+    }
+}
+
+void hot__read(const struct hot *hot, struct operation_profile *const *out)
+{
+    for (unsigned i = 0; i < hot->images->len; i++) {
+        const struct image *image = hot->images->pdata[i];
+        const GArray *terms = image->placement->terms;
+
+        for (size_t v = 0; v < G_N_ELEMENTS(image->variants); v++) {
+            for (unsigned t = 0; image->variants[v].layout && t < terms->len; t++) {
+                const struct term *term = &g_array_index(terms, struct term, t);
+
+                read_term(hot, term, image->variants[v].first_counter,
+                          out[term->site->operation->id]);
+            }
+        }
+    }
+}

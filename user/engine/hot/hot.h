@@ -1,0 +1,44 @@
+/* The hot-counter engine: exact counts from small patches in the target's own code. */
+#pragma once
+
+#include "engine/hot/placement.h"
+#include "engine/sampler/sample.h"
+#include "model/profile.h"
+#include "target/process.h"
+
+/* Sets, for each site of the plan, whether it has a safe patch. Returns whether any has. */
+bool hot__can_patch(const struct plan *plan, bool running, bool *counted);
+
+struct hot;
+
+struct hot *hot__new(GError **error);
+void hot__free(struct hot *hot);
+
+/* The doorbell (doorbell_layout.h), and the file that every patched process maps. */
+void *hot__doorbell(const struct hot *hot);
+struct file_id hot__file(const struct hot *hot);
+
+/* Whether hot__install would change anything. */
+bool hot__has_work(struct hot *hot, const struct plan *plan, struct placement_options options);
+/* What hot__install returned for that mapping, perhaps in a parent. NULL if it has no patches. */
+const bool *hot__installed(const struct hot *hot, pid_t pid, const struct plan *plan,
+                           uint64_t bias);
+
+/* Work on one process, through one of its threads that ptrace has stopped. */
+struct hot_visit;
+
+struct hot_visit *hot__begin(struct hot *hot, pid_t tid, const GArray *maps, GError **error);
+/* Patches one binary. Returns, for each site, whether it is now counted; NULL if nothing changed.
+ */
+const bool *hot__install(struct hot_visit *visit, const struct plan *plan, uint64_t bias,
+                         struct placement_options options, GError **error);
+void hot__end(struct hot_visit *visit);
+
+/* Moves a sample in a displaced instruction back to its place. One in a counter is overhead. */
+enum sample_verdict hot__judge(const struct hot *hot, const struct process *process,
+                               struct sample *sample);
+
+/* Keeps the counts as they are now, whatever the target does later. */
+void hot__freeze(struct hot *hot);
+/* Adds the counts and misses to `out`, which is indexed by operation id. */
+void hot__read(const struct hot *hot, struct operation_profile *const *out);
