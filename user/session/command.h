@@ -1,0 +1,29 @@
+/* A launched command: starts it, and has each of its processes covered before their code runs. */
+#pragma once
+
+#include "engine/sampler/sampler.h"
+#include "session/counting.h"
+
+struct command_options {
+    struct counting *counting;
+    struct sampler *sampler;
+    void (*on_exit)(void *context);
+    void *context;
+};
+
+struct command;
+
+/* Makes the process, which waits. Call it before any thread is started or signal blocked. */
+struct command *command__new(char *const *arguments, GError **error);
+/* Returns once it has called exec. A failure of that has the code SESSION_EXEC_FAILED + errno. */
+bool command__start(struct command *command, const struct command_options *options, GError **error);
+/* Lets every process go on alone. */
+void command__stop(struct command *command);
+void command__free(struct command *command);
+
+/* The sampler has seen this module mapped. If no hold follows, it is covered late. */
+void command__expect(struct command *command, pid_t pid, struct module module);
+
+/* 0 once it has exited. */
+pid_t command__pid(const struct command *command);
+int command__status(const struct command *command);

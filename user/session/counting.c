@@ -1,0 +1,268 @@
+/* Divides the sites of each process between the hot counters and the uprobes. */
+#include "session/counting.h"
+
+#include "target/exit_watch.h"
+
+struct probed_process {
+    struct exit_watch *watch;
+    GArray *requests; /* struct probe_request */
+};
+
+/* The patching of one held process, which is stopped only if there is something to patch. */
+struct patching {
+    struct hold *hold;
+    const struct layout *layout;
+    struct hot_visit *visit;
+    bool failed;
+};
+
+static void probed_process__free(void *data)
+{
+    struct probed_process *process = data;
+
+    exit_watch__free(process->watch);
+    g_array_unref(process->requests);
+    g_free(process);
+}
+
+struct counting *counting__new(struct survey *survey, struct prober *prober, struct hot *hot,
+                               bool hot_counters)
+{
+    struct counting *counting = g_new(struct counting, 1);
+
+    *counting = (struct counting){
+        .survey = survey,
+        .prober = prober,
+        .hot = hot,
+        .hot_counters = hot_counters,
+        .processes = g_hash_table_new_full(NULL, NULL, NULL, probed_process__free),
+        .late = g_hash_table_new(NULL, NULL),
+        .notes = g_ptr_array_new_with_free_func(g_free),
+    };
+    return counting;
+}
+
+void counting__stop(struct counting *counting)
+{
+    counting->stopped = true;
+    if (counting->hot)
+        hot__freeze(counting->hot);
+    prober__stop(counting->prober);
+}
+
+void counting__free(struct counting *counting)
+{
+    if (!counting)
+        return;
+    g_hash_table_unref(counting->processes);
+    g_hash_table_unref(counting->late);
+    g_ptr_array_unref(counting->notes);
+    prober__free(counting->prober);
+    hot__free(counting->hot);
+    g_free(counting);
+}
+
+void counting__forget(struct counting *counting, pid_t pid)
+{
+    if (g_hash_table_remove(counting->processes, GINT_TO_POINTER(pid)))
+        prober__forget(counting->prober, pid);
+}
+
+static void on_process_exit(void *context, pid_t pid)
+{
+    counting__forget(context, pid);
+}
+
+static const GArray *requests_of(const struct counting *counting, pid_t pid)
+{
+    struct probed_process *process = g_hash_table_lookup(counting->processes, GINT_TO_POINTER(pid));
+
+    return process ? process->requests : NULL;
+}
+
+static const struct probe_request *find_request(const struct counting *counting, pid_t pid,
+                                                const struct plan *plan)
+{
+    const GArray *requests = requests_of(counting, pid);
+
+    for (unsigned i = 0; requests && i < requests->len; i++)
+        if (g_array_index(requests, struct probe_request, i).plan == plan)
+            return &g_array_index(requests, struct probe_request, i);
+    return NULL;
+}
+
+static bool counts_all(const struct plan *plan, const bool *counted)
+{
+    return counted && !memchr(counted, false, plan->sites->len);
+}
+
+/* A uprobe belongs to the file, so one request also serves a library that is loaded again. */
+static void probe(struct counting *counting, struct probe_request request)
+{
+    void *key = GINT_TO_POINTER(request.pid);
+    struct probed_process *process = g_hash_table_lookup(counting->processes, key);
+
+    if (counting->stopped || !request.plan->sites->len ||
+        find_request(counting, request.pid, request.plan))
+        return;
+    if (!process) {
+        struct exit_watch *watch = exit_watch__new(request.pid, on_process_exit, counting, NULL);
+
+        if (!watch)
+            return;
+        process = g_new(struct probed_process, 1);
+        *process = (struct probed_process){watch, g_array_new(false, false, sizeof(request))};
+        g_hash_table_insert(counting->processes, key, process);
+    }
+    g_array_append_val(process->requests, request);
+    counting->uses_uprobes |= !counts_all(request.plan, request.counted);
+    prober__add(counting->prober, &request);
+}
+
+static void note_refusal(struct counting *counting, const struct plan *plan, const GError *error)
+{
+    char *note = g_strdup_printf("%s is counted with uprobes: its process was not patched, as %s",
+                                 binary__path(plan->binary), error->message);
+
+    if (g_ptr_array_find_with_equal_func(counting->notes, note, g_str_equal, NULL))
+        g_free(note);
+    else
+        g_ptr_array_add(counting->notes, note);
+}
+
+static const bool *patch(struct counting *counting, struct patching *patching, struct module module,
+                         struct placement_options options)
+{
+    g_autoptr(GError) error = NULL;
+    const bool *counted = NULL;
+
+    if (!hold__stop(patching->hold))
+        error__set(&error, 0, "it cannot be stopped with ptrace");
+    else if (!patching->visit)
+        patching->visit =
+            hot__begin(counting->hot, patching->hold->tid, patching->layout->maps, &error);
+    if (patching->visit)
+        counted = hot__install(patching->visit, module.plan, module.bias, options, &error);
+    if (error && module.plan->sites->len && options.counters)
+        note_refusal(counting, module.plan, error);
+    patching->failed |= !counted;
+    return counted;
+}
+
+/* Hot counters, for this module, if it is not on uprobes already. */
+static const bool *patch_once(struct counting *counting, struct patching *patching,
+                              struct module module, bool hooks)
+{
+    struct placement_options options = {.counters = counting->hot_counters, .hooks = hooks};
+    const struct probe_request *known = find_request(counting, patching->hold->pid, module.plan);
+    const bool *counted;
+
+    if (!counting->hot || (known && !known->counted) ||
+        !hot__has_work(counting->hot, module.plan, options))
+        return NULL;
+    counted = hot__installed(counting->hot, patching->hold->tid, module.plan, module.bias);
+    if (!counted)
+        counted = patch(counting, patching, module, options);
+    if (known && !counted) /* loaded again, and this time nothing counts its hot sites */
+        g_hash_table_add(counting->late, (void *)module.plan);
+    return counted;
+}
+
+bool counting__cover_held(struct counting *counting, struct hold *hold, const struct layout *layout,
+                          bool hooks)
+{
+    const GArray *modules = layout->modules;
+    g_autofree const bool **counted = g_new0(const bool *, modules->len);
+    struct patching patching = {hold, layout, NULL, false};
+
+    for (unsigned i = 0; i < modules->len; i++)
+        counted[i] =
+            patch_once(counting, &patching, g_array_index(modules, struct module, i), hooks);
+    hot__end(patching.visit);
+
+    for (unsigned i = 0; i < modules->len; i++) {
+        const struct module *module = &g_array_index(modules, struct module, i);
+
+        probe(counting,
+              (struct probe_request){hold->pid, module->plan, module->bias, counted[i], false});
+    }
+    return counting->hot && !patching.failed;
+}
+
+void counting__cover_running(struct counting *counting, pid_t pid, struct module module, bool late)
+{
+    const struct probe_request *known = find_request(counting, pid, module.plan);
+
+    if (!module.plan->sites->len || (known && !known->counted) ||
+        (counting->hot && hot__installed(counting->hot, pid, module.plan, module.bias)))
+        return;
+    if (late)
+        g_hash_table_add(counting->late, (void *)module.plan);
+    probe(counting, (struct probe_request){pid, module.plan, module.bias, NULL, late});
+}
+
+void counting__inherit(struct counting *counting, pid_t parent, pid_t child)
+{
+    const GArray *requests = requests_of(counting, parent);
+
+    counting__forget(counting, child);
+    for (unsigned i = 0; requests && i < requests->len; i++) {
+        struct probe_request request = g_array_index(requests, struct probe_request, i);
+
+        request.pid = child;
+        probe(counting, request);
+    }
+}
+
+static void mark_incomplete(const struct counting *counting, const struct plan *plan,
+                            struct operation_profile *const *out, unsigned core_count)
+{
+    bool late = g_hash_table_contains(counting->late, plan);
+
+    for (unsigned i = 0; i < plan->gaps->len; i++) {
+        const struct gap *gap = &g_array_index(plan->gaps, struct gap, i);
+
+        profile__mark_incomplete(out[gap->operation->id], core_count, gap->misses_only, gap->why);
+    }
+    for (unsigned i = 0; late && i < plan->sites->len; i++)
+        profile__mark_incomplete(out[g_array_index(plan->sites, struct site, i).operation->id],
+                                 core_count, false, "its code ran before aeprof could count it");
+}
+
+/* A sum that lacks some of its negative terms is no lower bound. */
+static void withhold_differences(const struct plan *plan, struct operation_profile *const *out,
+                                 unsigned core_count)
+{
+    for (unsigned i = 0; i < plan->sites->len; i++) {
+        const struct site *site = &g_array_index(plan->sites, struct site, i);
+        struct operation_profile *operation = out[site->operation->id];
+
+        for (unsigned core = 0; core <= core_count; core++) {
+            struct measures *m = core < core_count ? &operation->cores[core] : &operation->total;
+
+            if (MIN(site->effect[0].count, site->effect[1].count) < 0 &&
+                m->count.kind == FIGURE_LOWER_BOUND)
+                m->count = figure__absent(m->count.why);
+            if (MIN(site->effect[0].misses, site->effect[1].misses) < 0 &&
+                m->misses.kind == FIGURE_LOWER_BOUND)
+                m->misses = figure__absent(m->misses.why);
+        }
+    }
+}
+
+void counting__read(const struct counting *counting, struct operation_profile *const *out,
+                    unsigned core_count)
+{
+    const struct catalog *catalog = counting->survey->catalog;
+    g_autoptr(GList) plans = g_hash_table_get_values(counting->survey->plans);
+
+    if (counting->hot)
+        hot__read(counting->hot, out);
+    for (unsigned id = 0; id < catalog__size(catalog); id++)
+        if (out[id])
+            prober__read(counting->prober, catalog__get(catalog, id), out[id]);
+    for (const GList *plan = plans; plan; plan = plan->next)
+        withhold_differences(plan->data, out, core_count);
+    for (const GList *plan = plans; plan; plan = plan->next)
+        mark_incomplete(counting, plan->data, out, core_count);
+}

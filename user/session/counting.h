@@ -1,0 +1,41 @@
+/* Sees to it that every site in every target process is counted, by a hot counter or a uprobe. */
+#pragma once
+
+#include "engine/follow/follower.h"
+#include "engine/hot/hot.h"
+#include "engine/uprobe/prober.h"
+#include "session/survey.h"
+
+struct counting {
+    struct survey *survey;
+    struct prober *prober;
+    struct hot *hot; /* NULL when nothing may be patched */
+    bool hot_counters;
+    bool stopped;
+    bool uses_uprobes;     /* to count, not only to time */
+    GHashTable *processes; /* pid -> what the prober has been given for it */
+    GHashTable *late;      /* the plans whose code ran before it was counted */
+    GPtrArray *notes;
+};
+
+/* Takes over the engines. */
+struct counting *counting__new(struct survey *survey, struct prober *prober, struct hot *hot,
+                               bool hot_counters);
+void counting__free(struct counting *counting);
+void counting__stop(struct counting *counting);
+
+/*
+ * Covers the modules of a held process that are not covered yet, none of which has run. Returns
+ * whether the hooks, if asked for, are in place.
+ */
+bool counting__cover_held(struct counting *counting, struct hold *hold, const struct layout *layout,
+                          bool hooks);
+/* Covers one module of a running process. `late`: it has run unseen during this run. */
+void counting__cover_running(struct counting *counting, pid_t pid, struct module module, bool late);
+void counting__inherit(struct counting *counting, pid_t parent, pid_t child);
+/* The process has replaced its program. */
+void counting__forget(struct counting *counting, pid_t pid);
+
+/* Adds the counts to `out`, which is indexed by operation id. */
+void counting__read(const struct counting *counting, struct operation_profile *const *out,
+                    unsigned core_count);

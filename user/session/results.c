@@ -1,0 +1,145 @@
+/* Gathers what the engines measured into one profile. */
+#include "session/results.h"
+
+#include "base/system.h"
+#include "session/timing.h"
+
+/* With fewer, the truth may be several times the estimate. */
+#define MIN_SAMPLES 5
+/* Calls that are in progress when probes start or stop are counted but not timed. */
+#define MIN_TIMED_SHARE 0.99
+
+static void mark_found(const struct plan *plan, bool *found)
+{
+    for (unsigned i = 0; i < plan->sites->len; i++)
+        found[g_array_index(plan->sites, struct site, i).operation->id] = true;
+    for (unsigned i = 0; i < plan->gaps->len; i++)
+        found[g_array_index(plan->gaps, struct gap, i).operation->id] = true;
+}
+
+/* Indexed by operation id, with NULL for those that no binary has. */
+static struct operation_profile **add_operations(struct profile *profile,
+                                                 const struct survey *survey)
+{
+    unsigned count = catalog__size(survey->catalog);
+    struct operation_profile **out = g_new0(struct operation_profile *, count);
+    g_autoptr(GList) plans = g_hash_table_get_values(survey->plans);
+    g_autofree bool *found = g_new0(bool, count);
+
+    for (const GList *plan = plans; plan; plan = plan->next)
+        mark_found(plan->data, found);
+    for (unsigned id = 0; id < count; id++) {
+        const struct operation *operation = catalog__get(survey->catalog, id);
+
+        if (!found[id])
+            continue;
+        out[id] =
+            profile__add_operation(profile, operation->name, operation->label, operation->role);
+        out[id]->batch = operation->batch;
+        out[id]->can_miss = operation->can_miss;
+    }
+    return out;
+}
+
+/* The cycles that one kept sample stands for, which includes its share of the missing ones. */
+static double sample_weight(const struct profile *profile, uint64_t duration_ns,
+                            uint64_t disturbed_ns)
+{
+    const struct sample_counts *counts = &profile->samples;
+    double read = counts->kept + counts->overhead + counts->disturbed;
+    double weight = profile->sample_period_ns * profile->cycles_per_ns;
+
+    if (read > 0)
+        weight *= (read + counts->lost) / read;
+    if (disturbed_ns < duration_ns)
+        weight *= (double)duration_ns / (duration_ns - disturbed_ns);
+    return weight;
+}
+
+static struct figure sampled_cycles(uint64_t samples, double weight, bool distorted)
+{
+    if (distorted)
+        return figure__absent("the probes took far longer than the operation; launch the program "
+                              "under aeprof without --exact or --no-patch to time it");
+    if (samples < MIN_SAMPLES)
+        return figure__absent("too few samples fell in it; run for longer or raise -F");
+    return figure__from_events(samples, weight);
+}
+
+static bool probes_timed_it(const struct operation_profile *operation)
+{
+    return figure__known(operation->total.cycles) && figure__known(operation->total.count) &&
+           operation->latency.calls >= MIN_TIMED_SHARE * operation->total.count.value;
+}
+
+static void time_by_samples(struct operation_profile *operation, const uint64_t *samples,
+                            unsigned core_count, double weight, bool distorted)
+{
+    uint64_t total = 0;
+
+    for (unsigned core = 0; core < core_count; core++) {
+        operation->cores[core].cycles = sampled_cycles(samples[core], weight, distorted);
+        total += samples[core];
+    }
+    operation->total.cycles = sampled_cycles(total, weight, distorted);
+    operation->time_methods = METHOD_SAMPLES;
+}
+
+static void add_costs(struct profile *profile, const struct run_facts *facts,
+                      const struct counting *counting)
+{
+    double samples = MAX(profile->samples.kept, 1), sampling = sampler__cost(facts->frequency);
+    double probing = prober__cost_ns(counting->prober) / (samples * profile->sample_period_ns);
+
+    /* Both rest on a calibration, which the program's own caches can shift this much. */
+    profile->sampling_cost = figure__estimate(sampling, sampling / 2, sampling * 2);
+    profile->uprobe_cost =
+        probing > 0 ? figure__estimate(probing, probing / 2, probing * 2) : figure__exact(0);
+    profile->hot_counter_cost = facts->samples_in_stubs
+                                    ? figure__from_events(facts->samples_in_stubs, 1 / samples)
+                                    : figure__exact(0);
+}
+
+static void add_texts(struct profile *profile, const struct counting *counting)
+{
+    g_autoptr(GArray) absences = catalog__absences(counting->survey->catalog);
+
+    for (unsigned i = 0; i < absences->len; i++) {
+        const struct absence *absence = &g_array_index(absences, struct absence, i);
+        struct missing missing = {profile__text(profile, absence->name),
+                                  profile__text(profile, absence->why)};
+
+        g_array_append_val(profile->missing, missing);
+    }
+    for (unsigned i = 0; i < counting->notes->len; i++)
+        g_ptr_array_add(profile->notes, (void *)profile__text(profile, counting->notes->pdata[i]));
+}
+
+struct profile *results__gather(const struct run_facts *facts, struct counting *counting,
+                                struct sampler *sampler)
+{
+    struct profile *profile = profile__new(system__cpu_count());
+    const struct catalog *catalog = counting->survey->catalog;
+    g_autofree struct operation_profile **out = NULL;
+    g_autofree uint64_t *samples = NULL;
+    double weight;
+
+    profile->target = profile__text(profile, facts->target);
+    profile->seconds = (double)facts->duration_ns / NS_PER_SECOND;
+    profile->cycles_per_ns = arch__cycles_per_ns();
+    profile->sample_period_ns = sampler__period_ns(sampler);
+    profile->samples = sampler__counts(sampler);
+    samples = timing__attribute(profile, counting->survey, sampler);
+
+    out = add_operations(profile, counting->survey);
+    counting__read(counting, out, profile->core_count);
+    weight = sample_weight(profile, facts->duration_ns, prober__disturbed_ns(counting->prober));
+    for (unsigned id = 0; id < catalog__size(catalog); id++)
+        if (out[id] && !probes_timed_it(out[id]))
+            time_by_samples(out[id], samples + (size_t)id * profile->core_count,
+                            profile->core_count, weight,
+                            prober__distorts(counting->prober, catalog__get(catalog, id)));
+    add_costs(profile, facts, counting);
+    add_texts(profile, counting);
+    return profile;
+}

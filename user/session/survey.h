@@ -1,0 +1,33 @@
+/* The binaries that a run has met, each with its plan. */
+#pragma once
+
+#include "discover/plan.h"
+#include "target/maps.h"
+
+struct survey {
+    struct catalog *catalog;
+    struct binary_cache *binaries;
+    GHashTable *plans; /* struct binary -> struct plan */
+};
+
+/* A binary in one process. */
+struct module {
+    const struct plan *plan;
+    uint64_t bias;
+};
+
+/* What one process has mapped now. */
+struct layout {
+    GArray *maps;    /* struct mapping, the executable ones resolved */
+    GArray *modules; /* struct module */
+};
+
+struct survey *survey__new(const char *const *globs);
+void survey__free(struct survey *survey);
+
+/* Makes the plan if this binary has none yet. */
+const struct plan *survey__plan(struct survey *survey, struct binary *binary);
+
+bool survey__layout(struct survey *survey, pid_t pid, struct layout *layout, GError **error);
+void layout__clear(struct layout *layout);
+#define AUTO_LAYOUT __attribute__((cleanup(layout__clear)))
