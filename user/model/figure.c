@@ -47,6 +47,18 @@ struct figure figure__from_events(uint64_t events, double weight)
     return figure__scale(figure__estimate(events, low, gamma_quantile(events + 1, Z_95)), weight);
 }
 
+struct figure figure__share(uint64_t part, uint64_t whole)
+{
+    double share, middle, spread, z2 = Z_95 * Z_95;
+
+    if (!whole)
+        return figure__absent("there were no samples");
+    share = (double)part / whole;
+    middle = (part + z2 / 2) / (whole + z2);
+    spread = Z_95 * sqrt(part * (1 - share) + z2 / 4) / (whole + z2);
+    return figure__estimate(share, MAX(middle - spread, 0), MIN(middle + spread, 1));
+}
+
 bool figure__known(struct figure figure)
 {
     return figure.kind == FIGURE_EXACT || figure.kind == FIGURE_ESTIMATE;

@@ -1,0 +1,149 @@
+/* The function table. */
+#include "model/functions.h"
+
+#include "model/measures.h"
+
+struct builder {
+    const struct profile *profile;
+    GArray *functions;
+    GHashTable *by_name[2]; /* user and kernel: from a name to its index plus one */
+    uint64_t samples;
+};
+
+static struct function_profile *function_at(const struct builder *builder, guint index)
+{
+    return &g_array_index(builder->functions, struct function_profile, index);
+}
+
+static guint find_or_add(struct builder *builder, const struct frame *frame)
+{
+    GHashTable *names = builder->by_name[frame->kernel];
+    guint number = GPOINTER_TO_UINT(g_hash_table_lookup(names, frame->name));
+
+    if (!number) {
+        struct function_profile function = {
+            .name = frame->name, .object = frame->object, .kernel = frame->kernel};
+
+        number = g_array_append_val(builder->functions, function)->len;
+        g_hash_table_insert(names, (gpointer)frame->name, GUINT_TO_POINTER(number));
+    }
+    return number - 1;
+}
+
+static void add_stacks(struct builder *builder)
+{
+    const struct profile *profile = builder->profile;
+    g_autofree guint *function_of = g_new0(guint, profile->frames->len);
+    /* For each function, the last stack that it was charged for, plus one. */
+    g_autofree guint *charged = g_new0(guint, profile->frames->len);
+
+    for (guint i = 0; i < profile->frames->len; i++) {
+        const struct frame *frame = &g_array_index(profile->frames, struct frame, i);
+
+        function_of[i] = find_or_add(builder, frame);
+        if (function_at(builder, function_of[i])->object != frame->object)
+            function_at(builder, function_of[i])->object = NULL;
+    }
+    for (guint i = 0; i < profile->stacks->len; i++) {
+        const struct stack *stack = &g_array_index(profile->stacks, struct stack, i);
+
+        builder->samples += stack->samples;
+        for (uint32_t level = 0; level < stack->depth; level++) {
+            guint index = function_of[stack->frames[level]];
+
+            if (charged[index] != i + 1)
+                function_at(builder, index)->total_samples += stack->samples;
+            charged[index] = i + 1;
+            if (level + 1 == stack->depth)
+                function_at(builder, index)->self_samples += stack->samples;
+        }
+    }
+}
+
+/* A function that was asked for, or timed, gets a row even if no sample fell in it. */
+static void add_operations(struct builder *builder)
+{
+    for (guint i = 0; i < builder->profile->operations->len; i++) {
+        const struct operation_profile *operation = builder->profile->operations->pdata[i];
+        struct frame frame = {.name = operation->name};
+        guint index;
+
+        if (operation->role == ROLE_ANY_SEND || measures__never_ran(&operation->total))
+            continue;
+        if (operation->role != ROLE_FUNCTION && !operation->latency.calls &&
+            !g_hash_table_contains(builder->by_name[false], operation->name))
+            continue;
+        index = find_or_add(builder, &frame);
+        function_at(builder, index)->operation = operation;
+    }
+}
+
+static void set_calls(struct function_profile *function, struct figure cycles_per_ns)
+{
+    const struct operation_profile *operation = function->operation;
+
+    if (!operation) {
+        function->calls = function->ns_per_call = figure__absent("not counted; ask with --func");
+    } else if (operation->batch || operation->can_miss) {
+        /* Its count leaves out the misses, and may take in the messages of a batch form. */
+        function->calls = function->ns_per_call = figure__absent("counted in messages, not calls");
+    } else {
+        function->calls = operation->total.count;
+        function->ns_per_call = figure__divide(measures__average(&operation->total), cycles_per_ns);
+    }
+}
+
+static void set_figures(const struct builder *builder, struct function_profile *function)
+{
+    const struct profile *profile = builder->profile;
+    struct figure cycles_per_ns = figure__exact(profile->cycles_per_ns);
+
+    set_calls(function, cycles_per_ns);
+    if (!function->total_samples) {
+        function->self_share = figure__absent("no sample has a frame of this name");
+        function->total_share = function->self_ns = function->total_ns = function->self_share;
+        if (function->operation)
+            function->total_ns =
+                figure__divide(measures__cycles(&function->operation->total), cycles_per_ns);
+        return;
+    }
+    function->self_share = figure__share(function->self_samples, builder->samples);
+    function->total_share = figure__share(function->total_samples, builder->samples);
+    function->self_ns = figure__from_events(function->self_samples, profile->sample_period_ns);
+    function->total_ns = figure__from_events(function->total_samples, profile->sample_period_ns);
+}
+
+static gint hottest_first(gconstpointer left, gconstpointer right)
+{
+    const struct function_profile *a = left, *b = right;
+
+    if (a->self_samples != b->self_samples)
+        return a->self_samples > b->self_samples ? -1 : 1;
+    if (a->total_samples != b->total_samples)
+        return a->total_samples > b->total_samples ? -1 : 1;
+    return strcmp(a->name, b->name);
+}
+
+GArray *functions__of(const struct profile *profile)
+{
+    g_autoptr(GHashTable) user_names = g_hash_table_new(g_str_hash, g_str_equal);
+    g_autoptr(GHashTable) kernel_names = g_hash_table_new(g_str_hash, g_str_equal);
+    struct builder builder = {
+        .profile = profile,
+        .functions = g_array_new(false, true, sizeof(struct function_profile)),
+        .by_name = {user_names, kernel_names},
+    };
+
+    add_stacks(&builder);
+    add_operations(&builder);
+    for (guint i = builder.functions->len; i-- > 0;) {
+        struct function_profile *function = function_at(&builder, i);
+
+        if (function->total_samples || function->operation)
+            set_figures(&builder, function);
+        else
+            g_array_remove_index_fast(builder.functions, i);
+    }
+    g_array_sort(builder.functions, hottest_first);
+    return builder.functions;
+}

@@ -1,0 +1,19 @@
+/* The function table: time from the stacks, and calls from the operation of the same name. */
+#pragma once
+
+#include "model/profile.h"
+
+/* All frames of one name, inlined or not. The kernel's are kept apart. */
+struct function_profile {
+    const char *name;
+    const char *object; /* NULL if unknown, or if several binaries have a function of this name */
+    bool kernel;
+    uint64_t self_samples, total_samples;  /* a recursive function has each sample once */
+    struct figure self_share, total_share; /* of all samples */
+    struct figure self_ns, total_ns;
+    const struct operation_profile *operation; /* or NULL */
+    struct figure calls, ns_per_call;
+};
+
+/* An array of struct function_profile, most self time first. It borrows from the profile. */
+GArray *functions__of(const struct profile *profile);

@@ -1,0 +1,51 @@
+/* What follows from an operation's counts and cycles. */
+#include "model/measures.h"
+
+static bool above_zero(struct figure figure)
+{
+    return figure.kind != FIGURE_ABSENT && figure.value > 0;
+}
+
+bool measures__seen(const struct measures *measures)
+{
+    return above_zero(measures->count) || above_zero(measures->misses) ||
+           above_zero(measures->cycles);
+}
+
+bool measures__never_ran(const struct measures *measures)
+{
+    return !measures__seen(measures) && measures->count.kind == FIGURE_EXACT &&
+           measures->misses.kind == FIGURE_EXACT;
+}
+
+struct figure measures__cycles(const struct measures *measures)
+{
+    if (measures->cycles.kind == FIGURE_ESTIMATE && measures->cycles.value <= 0)
+        return figure__absent("too little time to measure; run longer or raise --frequency");
+    return measures->cycles;
+}
+
+struct figure measures__average(const struct measures *measures)
+{
+    if (!figure__known(measures->count))
+        return figure__absent(measures->count.why);
+    if (measures->count.value <= 0)
+        return figure__absent("no completed operation was counted");
+    return figure__divide(measures__cycles(measures), measures->count);
+}
+
+const char *method__name(unsigned method)
+{
+    switch (method) {
+    case METHOD_HOT_COUNTERS:
+        return "hot counters";
+    case METHOD_UPROBES:
+        return "uprobes";
+    case METHOD_BURSTS:
+        return "bursts";
+    case METHOD_SAMPLES:
+        return "samples";
+    default:
+        return NULL;
+    }
+}

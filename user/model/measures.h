@@ -1,0 +1,16 @@
+/* What follows from an operation's counts and cycles. */
+#pragma once
+
+#include "model/profile.h"
+
+/* Whether anything was counted or timed. */
+bool measures__seen(const struct measures *measures);
+/* Whether the operation is known not to have run, as opposed to not having been seen. */
+bool measures__never_ran(const struct measures *measures);
+/* The cycles in all. Work that no sample hit is absent, not free. */
+struct figure measures__cycles(const struct measures *measures);
+/* The cycles for each counted operation or message. */
+struct figure measures__average(const struct measures *measures);
+
+/* The name of one `enum method` bit, or NULL past the last. */
+const char *method__name(unsigned method);

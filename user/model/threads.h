@@ -1,0 +1,13 @@
+/* What tells threads apart: their samples, their entry functions, and labels made from those. */
+#pragma once
+
+#include "model/profile.h"
+
+struct thread_view {
+    uint64_t samples;
+    const char *entry; /* the first function below libc's start code, or NULL */
+    char *label;       /* its name, or NAME/ENTRY when another thread has that name too */
+};
+
+/* An array of struct thread_view, in the order of profile.threads. It borrows from the profile. */
+GArray *threads__of(const struct profile *profile);

@@ -1,0 +1,18 @@
+/* A profile together with what is derived from it, computed once for all outputs. */
+#pragma once
+
+#include "model/functions.h"
+#include "model/summary.h"
+#include "model/threads.h"
+
+struct views {
+    const struct profile *profile;
+    struct summary summary;
+    GPtrArray *operations; /* struct operation_profile: those that outputs list, so no ANY_SEND */
+    GArray *functions;     /* struct function_profile */
+    GArray *threads;       /* struct thread_view */
+};
+
+/* The profile must outlive the views, unchanged. */
+struct views *views__new(const struct profile *profile);
+void views__free(struct views *views);

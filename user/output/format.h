@@ -1,0 +1,22 @@
+/* The output formats. Each is one file that reads the views of a profile. */
+#pragma once
+
+#include <stdio.h>
+
+#include "model/views.h"
+
+/* A failed write is left in the stream's error flag. */
+typedef void format_writer(const struct views *views, FILE *out);
+
+format_writer report__write, csv__write, folded__write, json__write;
+
+struct format {
+    const char *option; /* without its dashes */
+    const char *help;
+    format_writer *write;
+};
+
+#define FORMAT_COUNT 3
+
+/* The formats that an option asks for. The text report is not one of them. */
+extern const struct format formats[FORMAT_COUNT];
