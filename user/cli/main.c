@@ -1,0 +1,19 @@
+/* The entry point: picks the subcommand. */
+#include <glib.h>
+
+#include "cli/commands.h"
+
+static const struct {
+    const char *name;
+    command_main *main;
+} commands[] = {
+    {"probes", probes__main},
+};
+
+int main(int argc, char **argv)
+{
+    for (size_t i = 0; argc > 1 && i < G_N_ELEMENTS(commands); i++)
+        if (g_str_equal(argv[1], commands[i].name))
+            return commands[i].main(argc - 1, argv + 1);
+    return record__main(argc, argv);
+}

@@ -1,0 +1,19 @@
+/* The output options, and the outputs that they ask for. */
+#pragma once
+
+#include "base/error.h"
+#include "model/profile.h"
+
+struct outputs;
+
+struct outputs *outputs__new(void);
+void outputs__free(struct outputs *outputs);
+
+/* --quiet, and an option for each format. Parsing them fills `outputs`. */
+const GOptionEntry *outputs__options(const struct outputs *outputs);
+bool outputs__quiet(const struct outputs *outputs);
+
+/* After parsing: checks every destination, so that no run is wasted on one that is unwritable. */
+bool outputs__open(struct outputs *outputs, GError **error);
+/* Writes all that it can, says what failed, and returns whether nothing did. */
+bool outputs__write(struct outputs *outputs, const struct profile *profile);

@@ -1,0 +1,140 @@
+/* The main command's options: what to profile, and how. */
+#include <errno.h>
+#include <stdio.h>
+
+#include "cli/arguments.h"
+#include "cli/commands.h"
+#include "cli/console.h"
+#include "cli/run.h"
+
+#define VERSION "0.1.0"
+/* Not a round number, so that samples do not keep step with a program's timers. */
+#define DEFAULT_FREQUENCY 999
+#define DEFAULT_BUDGET_PERCENT 3
+/* The kernel's cpu-clock event fires at most every 10 us. */
+#define MAX_FREQUENCY 100000
+/* A GLib timeout counts milliseconds in 32 bits. */
+#define MAX_SECONDS 4000000
+
+static const struct syntax syntax = {
+    .name = "aeprof",
+    .operands = "-p PID[,PID...] | -- COMMAND [ARG...]",
+    .summary = "Counts and times a program's mailbox, queue and actor operations on each core,\n"
+               "and samples its stacks.",
+    .epilogue = "A FILE of - is standard output; the text report then goes to standard error.\n\n"
+                "Other commands:\n"
+                "  aeprof probes BINARY | -p PID    what would be probed, how, and what is missing",
+};
+
+/* The options as they were typed. */
+struct request {
+    char **pids, **functions;
+    char *duration, *frequency, *budget;
+    gboolean exact, no_patch, version;
+    char **arguments; /* what is left before the "--", from the program's name on */
+    char **command;   /* borrowed: what follows the "--", or NULL */
+};
+
+static void request__clear(struct request *request)
+{
+    g_strfreev(request->pids);
+    g_strfreev(request->functions);
+    g_free(request->duration);
+    g_free(request->frequency);
+    g_free(request->budget);
+    g_strfreev(request->arguments);
+}
+
+static bool request__parse(struct request *request, int argc, char **argv, struct outputs *outputs,
+                           GError **error)
+{
+    const GOptionEntry measuring[] = {
+        {"pid", 'p', 0, G_OPTION_ARG_FILENAME_ARRAY, &request->pids,
+         "Attach to running processes (repeatable)", "PID[,PID...]"},
+        {"duration", 'd', 0, G_OPTION_ARG_FILENAME, &request->duration,
+         "Stop measuring after this long", "SECONDS"},
+        {"frequency", 'F', 0, G_OPTION_ARG_FILENAME, &request->frequency,
+         "Samples for each second of CPU time (" G_STRINGIFY(DEFAULT_FREQUENCY) ")", "HZ"},
+        {"func", 'f', 0, G_OPTION_ARG_FILENAME_ARRAY, &request->functions,
+         "Also count and time these functions (repeatable)", "GLOB"},
+        {"budget", 0, 0, G_OPTION_ARG_FILENAME, &request->budget,
+         "Slowdown allowed for uprobes and sampling (" G_STRINGIFY(DEFAULT_BUDGET_PERCENT) ")",
+         "PERCENT"},
+        {"exact", 0, 0, G_OPTION_ARG_NONE, &request->exact, "Uprobe every call, at any cost", NULL},
+        {"no-patch", 0, 0, G_OPTION_ARG_NONE, &request->no_patch,
+         "Put no hot counters into the command's code", NULL},
+        {0},
+    };
+    const GOptionEntry about[] = {
+        {"version", 0, 0, G_OPTION_ARG_NONE, &request->version, "Show the version", NULL},
+        {0},
+    };
+    const GOptionEntry *const tables[] = {measuring, outputs__options(outputs), about, NULL};
+    int own = 0;
+
+    request->arguments = g_new0(char *, argc + 1);
+    for (; own < argc && !g_str_equal(argv[own], "--"); own++)
+        request->arguments[own] = g_strdup(argv[own]);
+    request->command = own + 1 < argc ? argv + own + 1 : NULL;
+    return arguments__parse(&syntax, tables, &request->arguments, error);
+}
+
+static bool check_target(const struct request *request, GError **error)
+{
+    if (request->arguments[0] && request->arguments[1])
+        return fail(error, EINVAL, "unexpected argument '%s'; put -- before a command to run",
+                    request->arguments[1]);
+    if (request->pids && request->command)
+        return fail(error, EINVAL, "-p and a command cannot be combined; give one of them");
+    if (!request->pids && !request->command)
+        return fail(error, EINVAL, "nothing to profile; give -p PID or -- COMMAND, or see --help");
+    return true;
+}
+
+static int record(const struct request *request, struct outputs *outputs)
+{
+    g_autoptr(GArray) pids = g_array_new(false, false, sizeof(pid_t));
+    g_autoptr(GError) error = NULL;
+    double seconds = 0, percent = DEFAULT_BUDGET_PERCENT;
+    struct session_options options = {
+        .command = request->command,
+        .functions = (const char *const *)request->functions,
+        .frequency = DEFAULT_FREQUENCY,
+        .exact = request->exact,
+        .patch = request->no_patch ? PATCH_NEVER : PATCH_LAUNCHED,
+    };
+
+    if (!check_target(request, &error) ||
+        !arguments__decimal("--duration", request->duration, 0.001, MAX_SECONDS, &seconds,
+                            &error) ||
+        !arguments__whole("--frequency", request->frequency, 1, MAX_FREQUENCY, &options.frequency,
+                          &error) ||
+        !arguments__decimal("--budget", request->budget, 0.01, 100, &percent, &error) ||
+        !arguments__globs(request->functions, &error) ||
+        !arguments__pids(request->pids, pids, &error) || !outputs__open(outputs, &error))
+        return console__fail(error);
+    options.budget = percent / 100;
+    options.pids = (const pid_t *)pids->data;
+    options.pid_count = pids->len;
+    return run__profile(options, seconds, outputs);
+}
+
+int record__main(int argc, char **argv)
+{
+    struct outputs *outputs = outputs__new();
+    g_autoptr(GError) error = NULL;
+    struct request request = {0};
+    int status;
+
+    if (!request__parse(&request, argc, argv, outputs, &error)) {
+        status = console__fail(error);
+    } else if (request.version) {
+        puts("aeprof " VERSION);
+        status = console__finish();
+    } else {
+        status = record(&request, outputs);
+    }
+    request__clear(&request);
+    outputs__free(outputs);
+    return status;
+}

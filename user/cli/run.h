@@ -1,0 +1,11 @@
+/* The course of one run: when it ends, what becomes of the command, and the exit status. */
+#pragma once
+
+#include "cli/outputs.h"
+#include "session/session.h"
+
+/*
+ * Profiles until the target exits, `seconds` have passed (0 for no limit) or a signal comes, and
+ * writes the outputs. Returns the exit status. It sets `on_exit` and `context` itself.
+ */
+int run__profile(struct session_options options, double seconds, struct outputs *outputs);
