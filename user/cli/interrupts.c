@@ -54,15 +54,13 @@ static void catch_signal(int number)
     sigaction(number, &action, NULL);
 }
 
-bool interrupts__catch(interrupt_handler *new_handler, void *context, GError **error)
+bool interrupts__catch(GError **error)
 {
     static const int numbers[] = {SIGINT, SIGTERM, SIGHUP};
 
     if (pipe2(pipe_ends, O_CLOEXEC | O_NONBLOCK) != 0)
         return fail(error, errno, "cannot make a pipe: %m; raise ulimit -n");
     own_pid = getpid();
-    handler = new_handler;
-    g_unix_fd_add(pipe_ends[0], G_IO_IN, on_readable, context);
     for (size_t i = 0; i < G_N_ELEMENTS(numbers); i++) {
         struct sigaction old;
 
@@ -72,10 +70,12 @@ bool interrupts__catch(interrupt_handler *new_handler, void *context, GError **e
     return true;
 }
 
-void interrupts__catch_ignored(void)
+void interrupts__deliver(interrupt_handler *new_handler, void *context)
 {
     sigset_t set;
 
+    handler = new_handler;
+    g_unix_fd_add(pipe_ends[0], G_IO_IN, on_readable, context);
     command_started = true;
     catch_signal(SIGINT);
     catch_signal(SIGTERM);

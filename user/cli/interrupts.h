@@ -12,10 +12,10 @@ struct interrupt {
 
 typedef void interrupt_handler(const struct interrupt *interrupt, void *context);
 
-/* Catches those that are not ignored. A command that is started next inherits nothing of this. */
-bool interrupts__catch(interrupt_handler *handler, void *context, GError **error);
+/* Catches and queues those that are not ignored. A command inherits nothing of this. */
+bool interrupts__catch(GError **error);
 /*
- * Once the command has started: also catches a SIGINT or SIGTERM that came ignored or blocked, as
- * SIGINT does in a script's background job. SIGHUP stays ignored under nohup.
+ * Once the command has started: hands them to `handler`, and also catches a SIGINT or SIGTERM that
+ * came ignored, as SIGINT does in a script's background job. SIGHUP stays ignored under nohup.
  */
-void interrupts__catch_ignored(void);
+void interrupts__deliver(interrupt_handler *handler, void *context);

@@ -103,12 +103,12 @@ int run__profile(struct session_options options, double seconds, struct outputs 
 
     options.on_exit = on_target_exit;
     options.context = &run;
-    if (!interrupts__catch(on_interrupt, &run, &error))
+    if (!interrupts__catch(&error))
         return console__fail(error);
     run.session = session__start(&options, &error);
     if (!run.session)
         return fail_to_start(error);
-    interrupts__catch_ignored();
+    interrupts__deliver(on_interrupt, &run);
 
     if (seconds > 0)
         g_timeout_add(ceil(seconds * 1000), set_flag, &run.timed_out);
