@@ -17,7 +17,7 @@ static inline struct profile *new_profile(void)
 
     profile->seconds = 2;
     profile->cycles_per_ns = 2;
-    profile->sample_period_ns = 1e6;
+    profile->sample_period_ns = profile->sample_weight_ns = 1e6;
     return profile;
 }
 

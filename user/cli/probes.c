@@ -30,7 +30,7 @@ static void print_sites(const struct plan *plan, bool running)
                                            "<counted by", "<in function", NULL};
     static const char *const kinds[] = {
         [SITE_PASS] = "pass", [SITE_BRANCH] = "branch", [SITE_RETURN] = "return"};
-    g_autofree bool *counted = g_new0(bool, plan->sites->len);
+    bool *counted = g_new0(bool, plan->sites->len);
     /* Attaching never patches. */
     bool patched = !running && plan->sites->len && hot__can_patch(plan, running, counted);
     struct table *table = table__new(headings);
@@ -48,6 +48,7 @@ static void print_sites(const struct plan *plan, bool running)
     }
     table__write(table, binary__path(plan->binary), stdout);
     table__free(table);
+    g_free(counted);
 }
 
 static void print_gaps(const struct plan *plan)

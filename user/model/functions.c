@@ -33,9 +33,9 @@ static guint find_or_add(struct builder *builder, const struct frame *frame)
 static void add_stacks(struct builder *builder)
 {
     const struct profile *profile = builder->profile;
-    g_autofree guint *function_of = g_new0(guint, profile->frames->len);
+    guint *function_of = g_new0(guint, profile->frames->len);
     /* For each function, the last stack that it was charged for, plus one. */
-    g_autofree guint *charged = g_new0(guint, profile->frames->len);
+    guint *charged = g_new0(guint, profile->frames->len);
 
     for (guint i = 0; i < profile->frames->len; i++) {
         const struct frame *frame = &g_array_index(profile->frames, struct frame, i);
@@ -58,6 +58,8 @@ static void add_stacks(struct builder *builder)
                 function_at(builder, index)->self_samples += stack->samples;
         }
     }
+    g_free(charged);
+    g_free(function_of);
 }
 
 /* A function that was asked for, or timed, gets a row even if no sample fell in it. */
@@ -109,8 +111,8 @@ static void set_figures(const struct builder *builder, struct function_profile *
     }
     function->self_share = figure__share(function->self_samples, builder->samples);
     function->total_share = figure__share(function->total_samples, builder->samples);
-    function->self_ns = figure__from_events(function->self_samples, profile->sample_period_ns);
-    function->total_ns = figure__from_events(function->total_samples, profile->sample_period_ns);
+    function->self_ns = figure__from_events(function->self_samples, profile->sample_weight_ns);
+    function->total_ns = figure__from_events(function->total_samples, profile->sample_weight_ns);
 }
 
 static gint hottest_first(gconstpointer left, gconstpointer right)

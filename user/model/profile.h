@@ -68,6 +68,7 @@ struct profile {
     double seconds;     /* wall time covered */
     double cycles_per_ns;
     double sample_period_ns;
+    double sample_weight_ns; /* what a kept sample stands for: more, if others are missing */
     unsigned core_count;
     struct sample_counts samples;
     /* Shares of the target's CPU time. */

@@ -34,7 +34,7 @@ static const char *entry_of(const struct profile *profile, const struct stack *s
  */
 static void find_entries(const struct profile *profile, GArray *views)
 {
-    g_autofree uint64_t *leads = g_new0(uint64_t, views->len);
+    uint64_t *leads = g_new0(uint64_t, views->len);
 
     for (guint i = 0; i < profile->stacks->len; i++) {
         const struct stack *stack = &g_array_index(profile->stacks, struct stack, i);
@@ -54,6 +54,7 @@ static void find_entries(const struct profile *profile, GArray *views)
             view->entry = entry;
         }
     }
+    g_free(leads);
 }
 
 static const char *name_of(const struct profile *profile, guint index)

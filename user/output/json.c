@@ -183,6 +183,7 @@ static void fill_threads(json_t *array, const struct views *views)
 static void fill_samples(json_t *object, const struct profile *profile)
 {
     set_number(object, "period_ns", profile->sample_period_ns);
+    set_number(object, "weight_ns", profile->sample_weight_ns);
     set_number(object, "kept", profile->samples.kept);
     set_number(object, "cut", profile->samples.cut);
     set_number(object, "broken", profile->samples.broken);

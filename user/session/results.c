@@ -134,6 +134,7 @@ struct profile *results__gather(const struct run_facts *facts, struct counting *
     out = add_operations(profile, counting->survey);
     counting__read(counting, out, profile->core_count);
     weight = sample_weight(profile, facts->duration_ns, prober__disturbed_ns(counting->prober));
+    profile->sample_weight_ns = weight / profile->cycles_per_ns;
     for (unsigned id = 0; id < catalog__size(catalog); id++)
         if (out[id] && !probes_timed_it(out[id]))
             time_by_samples(out[id], samples + (size_t)id * profile->core_count,
