@@ -8,7 +8,7 @@
 #include "unwind/unwind.h"
 
 #define MAX_USER_FRAMES 8192
-#define RESCAN_INTERVAL_NS NS_PER_SECOND
+#define RESCAN_INTERVAL_NS (100 * NS_PER_MS)
 
 struct recorder {
     struct sampler_options options;
@@ -79,7 +79,10 @@ void recorder__sweep(struct recorder *recorder)
     process_table__sweep(recorder->processes);
 }
 
-/* Code can appear without a record: mremap writes none, and a full buffer drops them. */
+/*
+ * Code can appear without a record: mremap writes none, a full buffer drops them, and the kernel
+ * stops them for a set-user-ID program.
+ */
 static const struct mapping *running_code(struct recorder *recorder, const struct process *process,
                                           const struct sample *sample)
 {

@@ -36,12 +36,6 @@ struct sampler {
     uint64_t sideband_read_ns, swept_ns;
 };
 
-static void read_sideband(struct sampler *sampler)
-{
-    sampler->sideband_read_ns = system__now_ns();
-    sideband__read(sampler->sideband);
-}
-
 static void rescan_targets(struct sampler *sampler)
 {
     g_autoptr(GArray) pids = bpf_source__targets(sampler->source);
@@ -55,7 +49,7 @@ static void apply_changes(struct sampler *sampler, uint64_t until_ns)
     struct change *change;
 
     if (until_ns > sampler->sideband_read_ns)
-        read_sideband(sampler);
+        sampler->sideband_read_ns = sideband__read(sampler->sideband);
     while ((change = sideband__next(sampler->sideband, until_ns))) {
         if (change->kind == CHANGE_UNKNOWN)
             rescan_targets(sampler);
@@ -100,8 +94,7 @@ void sampler__drain(struct sampler *sampler)
     if (sampler->draining)
         return;
     sampler->draining = true;
-    read_sideband(sampler);
-    now = sampler->sideband_read_ns;
+    now = sampler->sideband_read_ns = sideband__read(sampler->sideband);
     /* A change must wait for the samples that came before it. */
     if (bpf_source__read(sampler->source, now)) {
         apply_changes(sampler, now);

@@ -296,7 +296,8 @@ static void copy_out(void *out, const struct perf_event_mmap_page *control, uint
     memcpy((char *)out + first, data, size - first);
 }
 
-static void read_buffer(struct sideband *sideband, struct perf_event_mmap_page *control)
+static void read_buffer(struct sideband *sideband, struct perf_event_mmap_page *control,
+                        uint64_t now)
 {
     uint64_t head = __atomic_load_n(&control->data_head, __ATOMIC_ACQUIRE);
     uint64_t start = control->data_tail;
@@ -314,7 +315,7 @@ static void read_buffer(struct sideband *sideband, struct perf_event_mmap_page *
     if (__atomic_load_n(&control->data_head, __ATOMIC_ACQUIRE) - start >
         BUFFER_BYTES - MAX_RECORD_BYTES) {
         sideband->overflows++;
-        queue(sideband, CHANGE_UNKNOWN, 0, system__now_ns());
+        queue(sideband, CHANGE_UNKNOWN, 0, now);
     }
 }
 
@@ -325,14 +326,16 @@ static int by_time(const void *left, const void *right, G_GNUC_UNUSED void *unus
     return (a->time_ns > b->time_ns) - (a->time_ns < b->time_ns);
 }
 
-void sideband__read(struct sideband *sideband)
+uint64_t sideband__read(struct sideband *sideband)
 {
+    uint64_t now = system__now_ns();
     unsigned before = sideband->changes.length;
 
     for (unsigned i = 0; i < sideband->buffers->len; i++)
-        read_buffer(sideband, g_array_index(sideband->buffers, struct buffer, i).control);
+        read_buffer(sideband, g_array_index(sideband->buffers, struct buffer, i).control, now);
     if (sideband->changes.length != before)
         g_queue_sort(&sideband->changes, by_time, NULL);
+    return now;
 }
 
 struct change *sideband__next(struct sideband *sideband, uint64_t until_ns)

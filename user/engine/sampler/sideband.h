@@ -35,8 +35,8 @@ bool sideband__follow(struct sideband *sideband, pid_t pid, GError **error);
 /* Records no more. What was recorded can still be read. */
 void sideband__stop(struct sideband *sideband);
 
-/* Queues the records that the kernel has written so far. */
-void sideband__read(struct sideband *sideband);
+/* Queues the records that the kernel has written so far. Returns the time that it is up to. */
+uint64_t sideband__read(struct sideband *sideband);
 /* Takes the oldest change from the queue, unless it came after `until_ns`. The caller frees it. */
 struct change *sideband__next(struct sideband *sideband, uint64_t until_ns);
 uint64_t sideband__lost(const struct sideband *sideband);
