@@ -20,6 +20,7 @@ listener() {
 for name in INT TERM HUP; do trap "echo \$name >>signals; $1" \$name; done
 echo \$\$ >ready
 while [ ! -e stop ] && [ \$SECONDS -lt 20 ]; do sleep 0.05; done
+exit 0
 SCRIPT
 }
 

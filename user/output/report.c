@@ -259,14 +259,30 @@ static void add_reason(struct reasons *reasons, const char *name, const char *wh
     reasons__add(reasons, subject, figure.why);
 }
 
-static void add_measure_reasons(struct reasons *reasons, const struct operation_profile *operation,
-                                const struct measures *measures)
+/* The figure that explains why there is no average, unless the count already does. */
+static struct figure cycles_of(const struct measures *measures)
 {
-    add_reason(reasons, operation->name, "count", measures->count);
-    if (operation->can_miss && measures->misses.why != measures->count.why)
-        add_reason(reasons, operation->name, "misses", measures->misses);
-    add_reason(reasons, operation->name, "cycles",
-               figure__known(measures->count) ? measures__average(measures) : measures->cycles);
+    return figure__known(measures->count) ? measures__average(measures) : measures->cycles;
+}
+
+static void add_operation_reasons(struct reasons *reasons,
+                                  const struct operation_profile *operation, unsigned core_count)
+{
+    const struct measures *total = &operation->total;
+
+    add_reason(reasons, operation->name, "count", total->count);
+    if (operation->can_miss && total->misses.why != total->count.why)
+        add_reason(reasons, operation->name, "misses", total->misses);
+    add_reason(reasons, operation->name, "cycles", cycles_of(total));
+    if (operation->latency.calls)
+        add_reason(reasons, operation->name, "percentiles", operation->latency.p50);
+    for (const struct measures *core = operation->cores; core < operation->cores + core_count;
+         core++) {
+        if (measures__seen(core) && figure__known(total->count))
+            add_reason(reasons, "a core's", "count", core->count);
+        if (measures__seen(core) && figure__known(cycles_of(total)))
+            add_reason(reasons, "a core's", "cycles", cycles_of(core));
+    }
 }
 
 static void write_reasons(const struct views *views, FILE *out)
@@ -276,14 +292,8 @@ static void write_reasons(const struct views *views, FILE *out)
     for (guint i = 0; i < views->operations->len; i++) {
         const struct operation_profile *operation = views->operations->pdata[i];
 
-        if (measures__never_ran(&operation->total))
-            continue;
-        add_measure_reasons(reasons, operation, &operation->total);
-        for (unsigned core = 0; core < views->profile->core_count; core++)
-            if (measures__seen(&operation->cores[core]))
-                add_measure_reasons(reasons, operation, &operation->cores[core]);
-        if (operation->latency.calls)
-            add_reason(reasons, operation->name, "percentiles", operation->latency.p50);
+        if (!measures__never_ran(&operation->total))
+            add_operation_reasons(reasons, operation, views->profile->core_count);
     }
     reasons__write(reasons, "Why Figures Are Marked n/a or >=", out);
     reasons__free(reasons);
