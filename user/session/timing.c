@@ -83,13 +83,14 @@ static bool runs(const struct place *place, const struct operation *operation)
 static uint32_t thread_index(struct attribution *attribution, const struct sampled_thread *sampled)
 {
     struct profile *profile = attribution->profile;
-    void *index = GUINT_TO_POINTER(profile->threads->len);
+    void *index;
 
     if (!g_hash_table_lookup_extended(attribution->threads, sampled, NULL, &index)) {
         struct thread thread = {sampled->pid, sampled->tid,
                                 profile__text(profile, sampled->process_name),
                                 profile__text(profile, sampled->name)};
 
+        index = GUINT_TO_POINTER(profile->threads->len);
         g_array_append_val(profile->threads, thread);
         g_hash_table_insert(attribution->threads, (void *)sampled, index);
     }
