@@ -1,0 +1,285 @@
+/*
+ * Counts the copies of a queue function that moves many messages. Each straight run of code weighs
+ * as many messages as it stores, which holds however the loop was unrolled or peeled. A miss is an
+ * edge that gives up before anything was moved.
+ */
+#include "discover/region.h"
+
+/* What a call may have done when it reaches a node. */
+enum {
+    FRESH = 1 << 0,  /* nothing yet */
+    MOVED = 1 << 1,  /* moved a message */
+    MISSED = 1 << 2, /* given up */
+};
+
+struct analysis {
+    struct planner *planner;
+    struct region region;
+    uint64_t copy_line;      /* the source line that copies a message */
+    uint64_t first_position; /* of the load with which a call begins */
+    unsigned *bytes;         /* for each run, at its first store: the bytes copied */
+    bool *may_copy;          /* the call can go on from this node to copy a message */
+    uint8_t *states;
+};
+
+static const struct instruction *instruction_at(const struct analysis *analysis, uint32_t node)
+{
+    return &analysis->region.flow->nodes[node].instruction;
+}
+
+static uint64_t line_at(const struct analysis *analysis, uint32_t node)
+{
+    const struct label *label = &analysis->region.labels[node];
+
+    return label->copy ? POSITION_LINE(label->position) : 0;
+}
+
+static void find_landmarks(struct analysis *analysis)
+{
+    g_autoptr(GHashTable) totals = g_hash_table_new(NULL, NULL);
+    size_t most = 0;
+
+    for (uint32_t i = 0; i < analysis->region.flow->count; i++) {
+        const struct instruction *step = instruction_at(analysis, i);
+        void *line = GSIZE_TO_POINTER(line_at(analysis, i));
+
+        if (line && (step->traits & TRAIT_LOADS))
+            analysis->first_position =
+                MIN(analysis->first_position, analysis->region.labels[i].position);
+        if (!line || !step->stored)
+            continue;
+        size_t total = GPOINTER_TO_SIZE(g_hash_table_lookup(totals, line)) + step->stored;
+        g_hash_table_insert(totals, line, GSIZE_TO_POINTER(total));
+        if (total > most) {
+            most = total;
+            analysis->copy_line = line_at(analysis, i);
+        }
+    }
+}
+
+/* Weighs the run first..last. False if it copies in a way that has no fixed size. */
+static bool weigh_run(struct analysis *analysis, uint32_t first, uint32_t last, unsigned size)
+{
+    unsigned bytes = 0, frame_bytes = 0, vectors = 0;
+    uint32_t store = FLOW_NONE;
+
+    for (uint32_t i = first; i <= last; i++) {
+        const struct instruction *step = instruction_at(analysis, i);
+
+        if (analysis->region.labels[i].copy &&
+            (step->flow == FLOW_CALL || step->stored == STORED_UNKNOWN))
+            return false;
+        if (line_at(analysis, i) != analysis->copy_line)
+            continue;
+        vectors += (step->traits & TRAIT_LOADS) && !step->writes;
+        *(step->traits & TRAIT_STORES ? &bytes : &frame_bytes) += step->stored;
+        if (step->stored && store == FLOW_NONE)
+            store = i;
+    }
+    /* Stores into the frame are spills, unless they make up whole messages. */
+    if ((bytes + frame_bytes) % size == 0)
+        bytes += frame_bytes;
+    if (bytes)
+        analysis->bytes[store] = bytes;
+    return bytes || (!vectors && frame_bytes <= size / 2);
+}
+
+/* The bytes that one message takes, or 0 if the runs do not store whole messages. */
+static unsigned weigh(struct analysis *analysis, unsigned size)
+{
+    const struct flow *flow = analysis->region.flow;
+    unsigned unit = UINT_MAX;
+
+    if (!size || !analysis->copy_line)
+        return 0;
+    for (uint32_t i = 0, first, last; i < flow->count; i = last + 1) {
+        flow__straight_run(flow, i, &first, &last);
+        if (!weigh_run(analysis, first, last, size))
+            return 0;
+    }
+    for (uint32_t i = 0; i < flow->count; i++)
+        if (analysis->bytes[i])
+            unit = MIN(unit, analysis->bytes[i]);
+    /* A copy may leave out padding, or take the receiver along. */
+    if (unit <= size / 2 || unit == UINT_MAX)
+        return 0;
+    if (unit >= 2 * size)
+        unit = size;
+    for (uint32_t i = 0; i < flow->count; i++)
+        if (analysis->bytes[i] % unit)
+            return 0;
+    return unit;
+}
+
+/* Whether an edge leads straight to the start of another call, as a retry does. */
+static bool starts_over(const struct analysis *analysis, uint32_t branch, unsigned outcome)
+{
+    const struct region *region = &analysis->region;
+    uint32_t node = region__edge(region, branch, outcome);
+
+    for (uint32_t i = 0; node != FLOW_NONE && !analysis->bytes[node] && i < region->flow->count;
+         i++, node = region__follow(region, node)) {
+        const struct label *label = &region->labels[node];
+
+        if (label->copy && label->position == analysis->first_position &&
+            (instruction_at(analysis, node)->traits & TRAIT_LOADS))
+            return label->copy != region->labels[branch].copy ||
+                   label->position <= region->labels[branch].position;
+    }
+    return false;
+}
+
+static bool edge_may_copy(const struct analysis *analysis, uint32_t branch, unsigned outcome)
+{
+    uint32_t node = region__edge(&analysis->region, branch, outcome);
+
+    return node != FLOW_NONE && analysis->may_copy[node] && !starts_over(analysis, branch, outcome);
+}
+
+static uint32_t pop(GArray *work)
+{
+    uint32_t node = g_array_index(work, uint32_t, work->len - 1);
+
+    g_array_set_size(work, work->len - 1);
+    return node;
+}
+
+static void find_may_copy(struct analysis *analysis)
+{
+    const struct region *region = &analysis->region;
+    const struct flow *flow = region->flow;
+    g_autoptr(GArray) work = g_array_new(false, false, sizeof(uint32_t));
+
+    for (uint32_t i = 0; i < flow->count; i++)
+        if (analysis->bytes[i]) {
+            analysis->may_copy[i] = true;
+            g_array_append_val(work, i);
+        }
+    while (work->len) {
+        uint32_t node = pop(work);
+
+        for (uint32_t i = 0; i < flow->nodes[node].predecessor_count; i++) {
+            uint32_t from = flow->predecessors[flow->nodes[node].first_predecessor + i];
+            bool leads = region__branches_at(region, from)
+                             ? edge_may_copy(analysis, from, flow->nodes[from].taken == node)
+                             : region__follow(region, from) == node;
+
+            if (leads && !analysis->may_copy[from]) {
+                analysis->may_copy[from] = true;
+                g_array_append_val(work, from);
+            }
+        }
+    }
+}
+
+static uint8_t state_after(const struct analysis *analysis, uint32_t node, unsigned outcome)
+{
+    const struct region *region = &analysis->region;
+    uint8_t state = analysis->states[node];
+
+    if (analysis->bytes[node])
+        return MOVED;
+    if (!region__branches_at(region, node))
+        return region__follow(region, node) == FLOW_NONE ? FRESH : state;
+    if (analysis->may_copy[node] && !edge_may_copy(analysis, node, outcome) &&
+        (state & (FRESH | MISSED)))
+        return (state & MOVED) | MISSED;
+    return state;
+}
+
+static void find_states(struct analysis *analysis)
+{
+    const struct flow *flow = analysis->region.flow;
+    g_autoptr(GArray) work = g_array_new(false, false, sizeof(uint32_t));
+
+    for (uint32_t i = 0; i < flow->count; i++)
+        if (flow->nodes[i].entered) {
+            analysis->states[i] = FRESH;
+            g_array_append_val(work, i);
+        }
+    while (work->len) {
+        uint32_t node = pop(work);
+
+        for (unsigned outcome = 0; outcome < 2; outcome++) {
+            uint32_t to = region__edge(&analysis->region, node, outcome);
+            uint8_t state = state_after(analysis, node, outcome);
+
+            if (to != FLOW_NONE && (state & ~analysis->states[to])) {
+                analysis->states[to] |= state;
+                g_array_append_val(work, to);
+            }
+        }
+    }
+}
+
+/* Why the misses cannot be told from the branches, or NULL. */
+static const char *doubt_about_misses(const struct analysis *analysis)
+{
+    bool any_miss = false, any_loop = false;
+
+    for (uint32_t i = 0; i < analysis->region.flow->count; i++) {
+        if (!region__branches_at(&analysis->region, i))
+            continue;
+        uint8_t state = analysis->states[i];
+        unsigned ways = edge_may_copy(analysis, i, 0) + edge_may_copy(analysis, i, 1);
+
+        if (ways == 1 && (state & MOVED) && state != MOVED)
+            return "one branch ends both the calls that moved nothing and the others";
+        if (ways == 0 && state == FRESH)
+            return "one of its branches has no clear outcome";
+        any_miss |= ways == 1 && state != MOVED;
+        any_loop |= ways > 0 && (state & MOVED);
+    }
+    return any_miss && any_loop ? NULL : "its loop or its test for full or empty was not found";
+}
+
+static void add_misses(struct analysis *analysis, const struct copy *copies)
+{
+    find_may_copy(analysis);
+    find_states(analysis);
+
+    const char *doubt = doubt_about_misses(analysis);
+    if (doubt) {
+        planner__add_gap(analysis->planner, copies, true, doubt);
+        return;
+    }
+    for (uint32_t i = 0; i < analysis->region.flow->count; i++) {
+        if (!region__branches_at(&analysis->region, i) || analysis->states[i] == MOVED)
+            continue;
+        bool falls = edge_may_copy(analysis, i, 0);
+
+        if (falls != edge_may_copy(analysis, i, 1))
+            planner__add_site(analysis->planner, analysis->region.labels[i].copy, SITE_BRANCH, i)
+                ->effect[falls]
+                .misses = 1;
+    }
+}
+
+void batch__plan(struct planner *planner, const struct copy *copies, size_t count)
+{
+    uint32_t nodes = copies->flow->count;
+    g_autofree unsigned *bytes = g_new0(unsigned, nodes);
+    g_autofree bool *may_copy = g_new0(bool, nodes);
+    g_autofree uint8_t *states = g_new0(uint8_t, nodes);
+    struct analysis analysis = {
+        .planner = planner,
+        .first_position = UINT64_MAX,
+        .bytes = bytes,
+        .may_copy = may_copy,
+        .states = states,
+    };
+
+    region__init(&analysis.region, copies, count);
+    find_landmarks(&analysis);
+    unsigned unit = weigh(&analysis, region__message_size(copies));
+    for (uint32_t i = 0; unit && i < nodes; i++)
+        if (bytes[i])
+            planner__add_site(planner, analysis.region.labels[i].copy, SITE_PASS, i)
+                ->effect[0]
+                .count = bytes[i] / unit;
+    if (unit)
+        add_misses(&analysis, copies);
+    else
+        planner__add_gap(planner, copies, false, "its loop does not store whole messages");
+    region__clear(&analysis.region);
+}

@@ -1,0 +1,67 @@
+/* The state that the parts of discovery share while they fill one plan. */
+#pragma once
+
+#include "discover/findings.h"
+#include "discover/landings.h"
+#include "discover/plan.h"
+
+struct range {
+    uint64_t start, end;
+};
+
+/* One place where the code of an operation's function stands: out of line, or inlined. */
+struct copy {
+    const struct operation *operation;
+    bool batch; /* of the operation's batch function */
+    bool inlined;
+    bool clone;     /* the compiler may have changed its parameters and its result */
+    bool remainder; /* the rest of a function whose start is elsewhere: time, but no call */
+    bool described; /* `die` is set */
+    unsigned depth; /* 0 out of line, and more for each level of inlining */
+    uint64_t address;
+    GArray *ranges; /* struct range */
+    Dwarf_Die die;
+    const struct flow *flow;
+};
+
+struct planner {
+    struct plan *plan;
+    struct catalog *catalog;
+    struct binary *binary;
+    struct landings *landings;
+    GArray *copies;  /* struct copy */
+    GArray *covered; /* struct range, sorted: the functions that the debug info describes */
+};
+
+/* The graph that holds `address`. It is built once, and the plan keeps it. */
+const struct flow *planner__flow(struct planner *planner, uint64_t address, GError **error);
+
+/* Adds a site at `node` of the copy's graph, and returns it until the next one is added. */
+struct site *planner__add_site(struct planner *planner, const struct copy *copy,
+                               enum site_kind kind, uint32_t node);
+/* Counts `weight` each time the jump or call at `node` goes to its target. */
+void planner__count_transfer(struct planner *planner, const struct copy *copy, uint32_t node,
+                             int weight);
+void planner__add_gap(struct planner *planner, const struct copy *copy, bool misses_only,
+                      const char *why);
+/* Charges the time of these addresses to `operation`. */
+void planner__add_span(struct planner *planner, const struct operation *operation,
+                       struct range range, unsigned depth);
+
+/* copies.c: fills `copies` and `covered`. */
+void copies__find(struct planner *planner);
+bool copies__described_at(const struct planner *planner, uint64_t address);
+/* Whether `symbol` is a .part piece of the function called `name`. */
+bool copies__is_part_of(const struct symbol *symbol, const char *name);
+
+/* calls.c: counts the calls of one copy. */
+void calls__plan(struct planner *planner, const struct copy *copy);
+/* Counts an out-of-line queue operation by its result. False if that cannot be trusted. */
+bool calls__plan_returns(struct planner *planner, const struct copy *copy);
+
+/* single.c and batch.c: count all the copies of one queue function in one graph. */
+void single__plan(struct planner *planner, const struct copy *copies, size_t count);
+void batch__plan(struct planner *planner, const struct copy *copies, size_t count);
+
+/* sends.c: counts each message once, at the outermost send function. */
+void sends__plan(struct planner *planner);

@@ -1,0 +1,25 @@
+/* Which functions of an actor runtime form which operation. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "model/role.h"
+
+struct preset_operation {
+    const char *name;
+    const char *label; /* NULL: the name */
+    enum operation_role role;
+    const char *function;       /* one call is one operation */
+    const char *batch_function; /* returns how many messages it moved */
+    bool relays;                /* a send function that only passes on what others took in */
+};
+
+struct preset {
+    const struct preset_operation *operations;
+    size_t count;
+    /* `<Actor><step_suffix>` is a step if the program has a `<spawn_prefix><Actor>`. */
+    const char *step_suffix, *spawn_prefix;
+};
+
+extern const struct preset aether_preset;
