@@ -252,7 +252,7 @@ static void place_sites(struct placement *placement, const struct plan *plan)
         for (unsigned i = 0; i < plan->sites->len; i++) {
             const struct site *site = &g_array_index(plan->sites, struct site, i);
             unsigned points = placement->points->len;
-            void *counter = GUINT_TO_POINTER(placement->counter_count);
+            void *counter;
 
             if (site->kind != order[turn])
                 continue;
@@ -261,6 +261,7 @@ static void place_sites(struct placement *placement, const struct plan *plan)
                     g_array_set_size(placement->points, points);
                     continue;
                 }
+                counter = GUINT_TO_POINTER(placement->counter_count);
                 g_hash_table_insert(counters, sharing_key(site), counter);
                 placement->counter_count += 2;
             }
