@@ -187,7 +187,7 @@ static void write_operations(const struct views *views, FILE *out)
 
         if (!measures__never_ran(&operation->total))
             add_operation_row(table, operation);
-        else if (idle->len < 60)
+        else if (!idle->len || idle->len + strlen(operation->name) < 70)
             g_string_append_printf(idle, "%s%s", idle->len ? ", " : "", operation->name);
         else
             idle_count++;
