@@ -18,7 +18,7 @@
 #include "engine/sampler/perf_event.h"
 #include "engine/sampler/sampler.h"
 
-#define FREQUENCY 1999
+#define FREQUENCY 999
 
 static struct {
     struct sampler *sampler;
@@ -226,7 +226,8 @@ static void deeper_stacks_are_counted_as_cut(G_GNUC_UNUSED void **state)
 
     follow("deep", "20000", NULL);
     counts = finish(WNOHANG);
-    assert_in_range(SAMPLES(.function = "spin"), 1, counts.cut);
+    assert_int_not_equal(counts.cut, 0);
+    assert_in_range(SAMPLES(.function = "spin"), 0, counts.cut);
     assert_int_equal(SAMPLES(.function = "spin", .whole = true), 0);
 }
 

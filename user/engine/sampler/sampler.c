@@ -244,12 +244,16 @@ struct sample_counts sampler__counts(const struct sampler *sampler)
     return counts;
 }
 
+double sampler__spent_ns(const struct sampler *sampler)
+{
+    return sampler->samples * timer__interrupt_ns() + sampler->samples_cost_ns;
+}
+
 /* The timer keeps its beat, so each period holds one interrupt and one run of the BPF program. */
 double sampler__period_ns(const struct sampler *sampler)
 {
     double period = sampler->period_ns;
-    double cost =
-        timer__interrupt_ns() + (double)sampler->samples_cost_ns / MAX(sampler->samples, 1);
+    double cost = sampler->samples ? sampler__spent_ns(sampler) / sampler->samples : 0;
 
     /* Ticks that cost most of a period are skipped, and then the sum means nothing. */
     return period - MIN(cost, period / 2);

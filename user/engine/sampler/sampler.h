@@ -40,7 +40,9 @@ const struct stacks *sampler__stacks(const struct sampler *sampler);
 struct sample_counts sampler__counts(const struct sampler *sampler);
 /* The CPU time that one sample stands for, less what taking the sample cost. */
 double sampler__period_ns(const struct sampler *sampler);
-/* The share of a busy thread's time that sampling at this frequency takes. */
+/* The share of a busy thread's time that the timer takes at this frequency, before any copying. */
 double sampler__cost(unsigned frequency);
+/* The CPU time that the samples so far have cost the targets, copying included. */
+double sampler__spent_ns(const struct sampler *sampler);
 /* The kernel function that holds `address`, or NULL. */
 const char *sampler__kernel_name(struct sampler *sampler, uint64_t address);

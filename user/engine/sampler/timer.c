@@ -63,7 +63,7 @@ static double measure_interrupt(void)
 {
     AUTO_CLOSE int timer = perf_event__open(timer__event(TRIAL_PERIOD_NS), 0, -1);
     uint64_t longest[TRIAL_TICKS] = {0};
-    uint64_t last = system__now_ns(), spent = 0, readings = 0, shortest = UINT64_MAX;
+    uint64_t last = system__now_ns(), spent = 0, readings = 0, shortest = UINT64_MAX, median;
 
     if (timer < 0)
         return 0;
@@ -75,7 +75,8 @@ static double measure_interrupt(void)
         spent += MIN(gap, TRIAL_PERIOD_NS);
         last = now;
     }
-    return longest[TRIAL_TICKS / 2] - shortest;
+    median = longest[TRIAL_TICKS / 2];
+    return median - shortest;
 }
 
 double timer__interrupt_ns(void)
