@@ -16,3 +16,11 @@ bool bpf_support__load_failed(GError **error, int code, const char *what);
 
 /* The value for `pid_namespace_inode` in bpf/pid_namespace.h. */
 uint32_t bpf_support__pid_namespace(void);
+
+#ifdef __clang_analyzer__
+/* The analyzer takes it that no function of a system header frees, and sees a leak in skeletons. */
+struct bpf_object_skeleton;
+/* NOLINTNEXTLINE(readability-redundant-declaration) */
+void bpf_object__destroy_skeleton(struct bpf_object_skeleton *s)
+    __attribute__((ownership_takes(malloc, 1)));
+#endif
