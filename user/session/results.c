@@ -95,9 +95,10 @@ static void add_costs(struct profile *profile, const struct run_facts *facts,
     profile->sampling_cost = figure__estimate(sampling, sampling / 2, sampling * 2);
     profile->uprobe_cost =
         probing > 0 ? figure__estimate(probing, probing / 2, probing * 2) : figure__exact(0);
-    profile->hot_counter_cost = facts->samples_in_stubs
-                                    ? figure__from_events(facts->samples_in_stubs, 1 / samples)
-                                    : figure__exact(0);
+    for (unsigned i = 0; i < profile->operations->len; i++)
+        if (((struct operation_profile *)profile->operations->pdata[i])->count_methods &
+            METHOD_HOT_COUNTERS)
+            profile->hot_counter_cost = figure__from_events(facts->samples_in_stubs, 1 / samples);
 }
 
 static void add_texts(struct profile *profile, const struct counting *counting)

@@ -30,8 +30,8 @@ struct session_options {
 struct session;
 
 /*
- * Starts the command or attaches. The run then goes on in GLib's default main context. A command
- * gets the signal mask and the dispositions that aeprof has at this call, so set handlers later.
+ * Starts the command or attaches. The run goes on in GLib's default main context, which this call
+ * already iterates. A command gets the signal mask and the dispositions that aeprof has now.
  */
 struct session *session__start(const struct session_options *options, GError **error);
 /* Ends the measuring. A command that still runs goes on unharmed. */
