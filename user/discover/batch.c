@@ -77,7 +77,7 @@ static bool weigh_run(struct analysis *analysis, uint32_t first, uint32_t last, 
             store = i;
     }
     /* Stores into the frame are spills, unless they make up whole messages. */
-    if ((bytes + frame_bytes) % size == 0)
+    if (frame_bytes % size == 0 || (bytes + frame_bytes) % size == 0)
         bytes += frame_bytes;
     if (bytes)
         analysis->bytes[store] = bytes;
@@ -100,11 +100,9 @@ static unsigned weigh(struct analysis *analysis, unsigned size)
     for (uint32_t i = 0; i < flow->count; i++)
         if (analysis->bytes[i])
             unit = MIN(unit, analysis->bytes[i]);
-    /* A copy may leave out padding, or take the receiver along. */
-    if (unit <= size / 2 || unit == UINT_MAX)
+    /* The line may leave out padding, or store an index too. */
+    if (unit <= size / 2 || unit >= 2 * size)
         return 0;
-    if (unit >= 2 * size)
-        unit = size;
     for (uint32_t i = 0; i < flow->count; i++)
         if (analysis->bytes[i] % unit)
             return 0;

@@ -207,7 +207,8 @@ static void add_preset_absences(const struct catalog *catalog, GArray *absences)
                         "inlined, with no debug info: build with -g, the runtime library too");
         else
             add_absence(absences, operation->name,
-                        findings->stripped ? STRIPPED : "not used by this program");
+                        findings->stripped && !operation->can_miss ? STRIPPED
+                                                                   : "not used by this program");
     }
 }
 

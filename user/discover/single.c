@@ -72,7 +72,7 @@ static bool tests_again(const struct region *region, uint32_t branch, unsigned o
 static bool comes_before_writes(const struct analysis *analysis, uint32_t node)
 {
     return region__branches_at(&analysis->region, node) &&
-           POSITION_LINE(analysis->region.labels[node].position) <= analysis->first_line;
+           POSITION_LINE(analysis->region.labels[node].position) < analysis->first_line;
 }
 
 static void find_tests(struct analysis *analysis)
