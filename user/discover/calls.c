@@ -63,7 +63,7 @@ static bool follows(const struct region *region, uint32_t node, uint32_t first, 
 static bool repeats(const struct region *region, uint32_t node)
 {
     const struct flow *flow = region->flow;
-    g_autofree bool *seen = g_new0(bool, flow->count);
+    g_autofree bool *seen = flow__new_marks(flow);
     g_autoptr(GArray) work = g_array_new(false, false, sizeof(uint32_t));
 
     g_array_append_val(work, node);
@@ -103,7 +103,7 @@ static uint32_t find_entry(const struct region *region, const struct copy *copy)
     if (entry > last || repeats(region, entry))
         return FLOW_NONE;
 
-    g_autofree bool *seen = g_new0(bool, flow->count);
+    g_autofree bool *seen = flow__new_marks(flow);
     for (uint32_t i = 0; i < flow->count; i++) {
         /* A second instruction from the same place in the source means an unrolled caller. */
         if (i != entry && is_anchor(region, i) &&
@@ -158,7 +158,7 @@ static bool sets_result(const struct flow *flow, uint32_t node, bool *seen, unsi
 /* A compiler drops a result that no caller reads, and clang does not rename the function. */
 static bool always_returns_result(const struct flow *flow)
 {
-    g_autofree bool *seen = g_new0(bool, flow->count);
+    g_autofree bool *seen = flow__new_marks(flow);
     bool set = false;
 
     for (uint32_t i = 0; i < flow->count; i++) {

@@ -202,7 +202,7 @@ static void add_preset_absences(const struct catalog *catalog, GArray *absences)
 
         if (entry->found || (!operation->can_miss && operation->role != ROLE_STEP))
             continue;
-        if (findings->hidden && operation->can_miss)
+        if (findings->hidden && (operation->can_miss || !findings->stripped))
             add_absence(absences, operation->name,
                         "inlined, with no debug info: build with -g, the runtime library too");
         else

@@ -413,6 +413,11 @@ void flow__free(struct flow *flow)
     g_free(flow);
 }
 
+bool *flow__new_marks(const struct flow *flow)
+{
+    return g_new0(bool, flow->count);
+}
+
 /* Whether the node after `node` runs exactly when `node` has. */
 static bool runs_on(const struct flow *flow, uint32_t node)
 {

@@ -34,6 +34,9 @@ struct landings;
 struct flow *flow__new_with(struct landings *landings, uint64_t address, GError **error);
 void flow__free(struct flow *flow);
 
+/* One flag for each node, all false. The caller frees them. */
+bool *flow__new_marks(const struct flow *flow);
+
 /* The node of the instruction that starts at `address`, or FLOW_NONE. */
 uint32_t flow__find(const struct flow *flow, uint64_t address);
 

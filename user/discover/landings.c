@@ -66,7 +66,9 @@ static void find_pointers(struct landings *landings)
         size_t size = 0;
         const uint8_t *bytes = binary__bytes(landings->binary, header.sh_addr, &size);
 
-        size = bytes ? MIN(size, header.sh_size) : 0;
+        if (!bytes)
+            continue;
+        size = MIN(size, header.sh_size);
         for (size_t at = -header.sh_addr % 8; at + 8 <= size; at += 8) {
             uint64_t word;
 

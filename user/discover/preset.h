@@ -10,9 +10,9 @@ struct preset_operation {
     const char *name;
     const char *label; /* NULL: the name */
     enum operation_role role;
+    bool relays;                /* a send function that only passes on what others took in */
     const char *function;       /* one call is one operation */
     const char *batch_function; /* returns how many messages it moved */
-    bool relays;                /* a send function that only passes on what others took in */
 };
 
 struct preset {

@@ -150,6 +150,38 @@ static bool is_nested(const struct sends *sends, const struct copy *copy)
     return copy->inlined && context_at(sends, copy->address, copy->ranges->len > 0) == ROLE_SEND;
 }
 
+/*
+ * Link-time optimisation makes the send functions local, and may inline them anywhere. With no
+ * debug info those copies cannot be seen.
+ */
+static void check_for_link_time_inlining(struct sends *sends)
+{
+    struct planner *planner = sends->planner;
+    Elf *elf = binary__elf(planner->binary);
+    GElf_Shdr header;
+    GElf_Sym symbol;
+    bool suspect = false;
+
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
+        if (!gelf_getshdr(section, &header) || header.sh_type != SHT_SYMTAB)
+            continue;
+        Elf_Data *symbols = elf_getdata(section, NULL);
+
+        for (int i = 0; gelf_getsym(symbols, i, &symbol); i++)
+            suspect |= symbol.st_info == GELF_ST_INFO(STB_LOCAL, STT_FUNC) &&
+                       is_carrier(sends, symbol.st_value) &&
+                       !copies__described_at(planner, symbol.st_value);
+    }
+    for (unsigned id = 0; suspect && id < catalog__preset(planner->catalog)->count; id++) {
+        const struct operation *operation = catalog__get(planner->catalog, id);
+
+        if (operation == sends->operation ||
+            (operation->role == ROLE_SEND && catalog__was_found(planner->catalog, operation)))
+            planner__add_gap(planner, &(struct copy){.operation = operation}, false,
+                             "link-time optimisation may have inlined it: build with -g");
+    }
+}
+
 void sends__plan(struct planner *planner)
 {
     g_autoptr(GHashTable) carriers = g_hash_table_new(NULL, NULL);
@@ -175,6 +207,7 @@ void sends__plan(struct planner *planner)
     }
     if (g_hash_table_size(carriers) == 0)
         return;
+    check_for_link_time_inlining(&sends);
     add_slots(&sends);
     for (size_t i = 0; i < count; i++)
         if (copies[i].operation->role == ROLE_SEND && copies[i].flow)

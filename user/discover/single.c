@@ -120,10 +120,9 @@ static bool guarded(struct analysis *analysis, uint32_t node, bool *seen, unsign
 }
 
 /* The caller's instructions after the function's last one may be a tail that copies share. */
-static void charge_tail(struct analysis *analysis, uint32_t test)
+static void charge_tail(struct analysis *analysis, const struct copy *copy, uint32_t test)
 {
     const struct region *region = &analysis->region;
-    const struct copy *copy = region->labels[test].copy;
     uint32_t node = region__edge(region, test, analysis->success[test] - 1);
     Dwarf_Die die = copy->die, unit;
 
@@ -142,22 +141,21 @@ static void charge_tail(struct analysis *analysis, uint32_t test)
     }
 }
 
-static void add_site(struct analysis *analysis, uint32_t test)
+static void add_site(struct analysis *analysis, const struct copy *copy, uint32_t test)
 {
-    const struct copy *copy = analysis->region.labels[test].copy;
     unsigned success = analysis->success[test] - 1;
     struct site *site = planner__add_site(analysis->planner, copy, SITE_BRANCH, test);
 
     site->effect[success].count = 1;
     site->effect[!success].misses = !tests_again(&analysis->region, test, !success);
-    charge_tail(analysis, test);
+    charge_tail(analysis, copy, test);
 }
 
 /* The first copy that writes without a test before it, or NULL. */
 static const struct copy *find_unguarded(struct analysis *analysis)
 {
     const struct region *region = &analysis->region;
-    g_autofree bool *seen = g_new0(bool, region->flow->count);
+    g_autofree bool *seen = flow__new_marks(region->flow);
 
     for (uint32_t i = 0; i < region->flow->count; i++)
         if (writes(analysis, i) && !guarded(analysis, i, seen, 0))
@@ -181,8 +179,8 @@ static void add_sites(struct analysis *analysis, const struct copy *copies)
 
         any_code |= copy != NULL;
         any_test |= analysis->success[i] != 0;
-        if (analysis->success[i])
-            add_site(analysis, i);
+        if (copy && analysis->success[i])
+            add_site(analysis, copy, i);
         else if (comes_before_writes(analysis, i) && !commits(analysis, i, 0) &&
                  !(tests_again(region, i, 0) && tests_again(region, i, 1)))
             /* With a later test on one side, the other is a miss. With none, anything may be. */
