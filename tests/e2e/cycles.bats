@@ -64,6 +64,7 @@ assert_cost() {
     profile --no-patch -- "${run[@]}"
     mv profile.json unpatched.json
     profile -- "${run[@]}"
+    assert_json '[share("actor_step", "mailbox_send")]' 'all(. > 0.01)'
     for operation in mailbox_{send,receive} batch_{send,receive} spsc_{en,de}queue actor_step; do
         unpatched=$(jq -L "$E2E" "include \"profile\"; share(\"$operation\")" unpatched.json)
         assert_json "share(\"$operation\")" "(. - $unpatched | fabs) <= 0.03 + 0.15 * $unpatched"
