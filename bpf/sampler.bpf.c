@@ -284,10 +284,10 @@ int on_fork(__u64 *arguments)
         return 0;
     }
     pid = process_id(child);
-    if (mode && *mode == TARGET_FOLLOWED) {
-        const __u32 followed = TARGET_FOLLOWED;
+    if (mode && *mode != TARGET_WATCHED && *mode != TARGET_WAITING) {
+        const __u32 inherited = *mode == TARGET_FOLLOWED ? TARGET_FOLLOWED : TARGET_FORK;
 
-        if (bpf_map_update_elem(&targets, &pid, &followed, BPF_ANY) != 0)
+        if (bpf_map_update_elem(&targets, &pid, &inherited, BPF_ANY) != 0)
             __sync_fetch_and_add(&lost_processes, 1);
     } else if (bpf_map_lookup_elem(&targets, &pid)) {
         bpf_map_delete_elem(&targets, &pid);
@@ -303,6 +303,8 @@ int on_exec(void)
 
     if (mode && *mode == TARGET_WAITING)
         *mode = TARGET_FOLLOWED;
+    else if (mode && *mode == TARGET_FORK)
+        bpf_map_delete_elem(&targets, &pid);
     return 0;
 }
 

@@ -15,6 +15,8 @@
 enum target_mode {
     TARGET_WATCHED = 1, /* sampled; its children are not */
     TARGET_FOLLOWED,    /* sampled, and so are its children */
+    TARGET_WITH_FORKS,  /* sampled, and so are its forks */
+    TARGET_FORK,        /* the same, until it calls exec */
     TARGET_WAITING,     /* becomes followed when it calls exec */
 };
 

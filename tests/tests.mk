@@ -11,13 +11,16 @@ $(BUILD)/tests/unit/%: tests/unit/%.c $(LIBRARY)
 -include $(UNIT_TESTS:=.d)
 
 # Loading BPF programs takes root. Building never does.
-AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo) env BUILD=$(abspath $(BUILD))
+AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo) env BUILD=$(abspath $(BUILD)) BPFTOOL=$(BPFTOOL)
 TESTS ?= $(UNIT_TESTS) $(wildcard tests/e2e/*.bats)
 
-.PHONY: test demo bench lint lint-format lint-shell lint-tidy
+.PHONY: test soak demo bench lint lint-format lint-shell lint-tidy
 
 test: all workloads $(filter-out %.bats,$(TESTS)) ## run the tests (TESTS=... picks some)
 	@$(AS_ROOT) tests/run.sh $(TESTS)
+
+soak: all $(WORKLOADS)/vigilant ## attach 1,000 times to a target that checks itself
+	$(AS_ROOT) tests/soak.sh 1000
 
 demo: all $(WORKLOADS)/actors-gcc-O2 ## profile the bundled actor program
 	$(AS_ROOT) $(BUILD)/aeprof --csv $(BUILD)/demo.csv --folded $(BUILD)/demo.folded \

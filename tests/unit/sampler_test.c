@@ -293,7 +293,7 @@ static void watches_every_thread_but_no_child(G_GNUC_UNUSED void **state)
     fork_child("service", run.plugin, NULL);
     release_child();
     wait_until_ready();
-    assert_true(sampler__watch(run.sampler, run.child, NULL));
+    assert_true(sampler__watch(run.sampler, run.child, false, NULL));
     kept = finish(WNOHANG).kept;
     assert_seen("in_early_thread");
     assert_seen("plugin_call");
@@ -425,7 +425,7 @@ static void bad_requests_are_refused(G_GNUC_UNUSED void **state)
     g_autoptr(GError) missing = NULL;
     g_autoptr(GError) too_fast = NULL;
 
-    assert_false(sampler__watch(run.sampler, INT32_MAX, &missing));
+    assert_false(sampler__watch(run.sampler, INT32_MAX, false, &missing));
     assert_int_equal(missing->code, ESRCH);
     assert_null(sampler__new(&(struct sampler_options){.frequency = 1000000}, &too_fast));
     assert_int_equal(too_fast->code, EINVAL);

@@ -58,5 +58,9 @@ void stub__divert(struct stub_writer *writer, size_t branch_end);
 /* Jumps to an address of the binary. */
 void stub__jump(struct stub_writer *writer, uint64_t address);
 
+/* Where a patch at `address` leads, or 0 if these STUB_JUMP_SIZE bytes are not one. */
+uint64_t stub__patch_target(const uint8_t *bytes, uint64_t address);
+/* What fills the rest of a patch. A uprobe is the same byte. */
+bool stub__is_trap(uint8_t byte);
 /* The `size` bytes that send the code at `from` to `to`. */
 void stub__patch(uint8_t *bytes, size_t size, uint64_t from, uint64_t to);

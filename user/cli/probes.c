@@ -31,8 +31,7 @@ static void print_sites(const struct plan *plan, bool running)
     static const char *const kinds[] = {
         [SITE_PASS] = "pass", [SITE_BRANCH] = "branch", [SITE_RETURN] = "return"};
     bool *counted = g_new0(bool, plan->sites->len);
-    /* Attaching never patches. */
-    bool patched = !running && plan->sites->len && hot__can_patch(plan, running, counted);
+    bool patched = plan->sites->len && hot__can_patch(plan, running, counted);
     struct table *table = table__new(headings);
 
     for (guint i = 0; i < plan->sites->len; i++) {
@@ -43,7 +42,9 @@ static void print_sites(const struct plan *plan, bool running)
         table__add(table, site->operation->name);
         table__take(table, g_strdup_printf("%#" PRIx64, site->address));
         table__take(table, g_strconcat(site->inlined ? "inlined " : "", kinds[site->kind], NULL));
-        table__add(table, patched && counted[i] ? "hot counter" : "uprobe");
+        table__add(table, !patched || !counted[i] ? "uprobe"
+                          : running               ? "uprobe, or --patch"
+                                                  : "hot counter");
         table__add(table, function_at(plan->binary, site->address));
     }
     table__write(table, binary__path(plan->binary), stdout);

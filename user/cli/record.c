@@ -30,7 +30,7 @@ static const struct syntax syntax = {
 struct request {
     char **pids, **functions;
     char *duration, *frequency, *budget;
-    gboolean exact, no_patch, version;
+    gboolean exact, patch, no_patch, version;
     char **arguments; /* what is left before the "--", from the program's name on */
     char **command;   /* borrowed: what follows the "--", or NULL */
 };
@@ -61,6 +61,8 @@ static bool request__parse(struct request *request, int argc, char **argv, struc
          "Slowdown allowed for uprobes and sampling (" G_STRINGIFY(DEFAULT_BUDGET_PERCENT) ")",
          "PERCENT"},
         {"exact", 0, 0, G_OPTION_ARG_NONE, &request->exact, "Uprobe every call, at any cost", NULL},
+        {"patch", 0, 0, G_OPTION_ARG_NONE, &request->patch,
+         "Put hot counters into running processes too, for exact counts", NULL},
         {"no-patch", 0, 0, G_OPTION_ARG_NONE, &request->no_patch,
          "Put no hot counters into the command's code", NULL},
         {0},
@@ -84,6 +86,9 @@ static bool check_target(const struct request *request, GError **error)
     if (request->arguments[0] && request->arguments[1])
         return fail(error, EINVAL, "unexpected argument '%s'; put -- before a command to run",
                     request->arguments[1]);
+    if (request->patch && request->no_patch)
+        return fail(error, EINVAL,
+                    "--patch and --no-patch contradict each other; give one of them");
     if (request->pids && request->command)
         return fail(error, EINVAL, "-p and a command cannot be combined; give one of them");
     if (!request->pids && !request->command)
@@ -101,7 +106,9 @@ static int record(const struct request *request, struct outputs *outputs)
         .functions = (const char *const *)request->functions,
         .frequency = DEFAULT_FREQUENCY,
         .exact = request->exact,
-        .patch = request->no_patch ? PATCH_NEVER : PATCH_LAUNCHED,
+        .patch = request->no_patch ? PATCH_NEVER
+                 : request->patch  ? PATCH_ALWAYS
+                                   : PATCH_LAUNCHED,
     };
 
     if (!check_target(request, &error) ||

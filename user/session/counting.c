@@ -1,19 +1,12 @@
 /* Divides the sites of each process between the hot counters and the uprobes. */
 #include "session/counting.h"
 
+#include "session/patching.h"
 #include "target/exit_watch.h"
 
 struct probed_process {
     struct exit_watch *watch;
     GArray *requests; /* struct probe_request */
-};
-
-/* The patching of one held process, which is stopped only if there is something to patch. */
-struct patching {
-    struct hold *hold;
-    const struct layout *layout;
-    struct hot_visit *visit;
-    bool failed;
 };
 
 static void probed_process__free(void *data)
@@ -26,7 +19,7 @@ static void probed_process__free(void *data)
 }
 
 struct counting *counting__new(struct survey *survey, struct prober *prober, struct hot *hot,
-                               bool hot_counters)
+                               bool hot_counters, bool patches_running)
 {
     struct counting *counting = g_new(struct counting, 1);
 
@@ -35,6 +28,7 @@ struct counting *counting__new(struct survey *survey, struct prober *prober, str
         .prober = prober,
         .hot = hot,
         .hot_counters = hot_counters,
+        .patches_running = patches_running,
         .processes = g_hash_table_new_full(NULL, NULL, NULL, probed_process__free),
         .late = g_hash_table_new(NULL, NULL),
         .notes = g_ptr_array_new_with_free_func(g_free),
@@ -119,36 +113,6 @@ static void probe(struct counting *counting, struct probe_request request)
     prober__add(counting->prober, &request);
 }
 
-static void note_refusal(struct counting *counting, const struct plan *plan, const GError *error)
-{
-    char *note = g_strdup_printf("%s is counted with uprobes: its process was not patched, as %s",
-                                 binary__path(plan->binary), error->message);
-
-    if (g_ptr_array_find_with_equal_func(counting->notes, note, g_str_equal, NULL))
-        g_free(note);
-    else
-        g_ptr_array_add(counting->notes, note);
-}
-
-static const bool *patch(struct counting *counting, struct patching *patching, struct module module,
-                         struct placement_options options)
-{
-    g_autoptr(GError) error = NULL;
-    const bool *counted = NULL;
-
-    if (!hold__stop(patching->hold))
-        error__set(&error, 0, "it cannot be stopped with ptrace");
-    else if (!patching->visit)
-        patching->visit =
-            hot__begin(counting->hot, patching->hold->tid, patching->layout->maps, &error);
-    if (patching->visit)
-        counted = hot__install(patching->visit, module.plan, module.bias, options, &error);
-    if (error && module.plan->sites->len && options.counters)
-        note_refusal(counting, module.plan, error);
-    patching->failed |= !counted;
-    return counted;
-}
-
 /* Hot counters, for this module, if it is not on uprobes already. */
 static const bool *patch_once(struct counting *counting, struct patching *patching,
                               struct module module, bool hooks)
@@ -162,7 +126,7 @@ static const bool *patch_once(struct counting *counting, struct patching *patchi
         return NULL;
     counted = hot__installed(counting->hot, patching->hold->tid, module.plan, module.bias);
     if (!counted)
-        counted = patch(counting, patching, module, options);
+        counted = patching__install(patching, module, options);
     if (known && !counted) /* loaded again, and this time nothing counts its hot sites */
         g_hash_table_add(counting->late, (void *)module.plan);
     return counted;
@@ -173,12 +137,13 @@ bool counting__cover_held(struct counting *counting, struct hold *hold, const st
 {
     const GArray *modules = layout->modules;
     g_autofree const bool **counted = g_new0(const bool *, modules->len);
-    struct patching patching = {hold, layout, NULL, false};
+    struct patching patching = {
+        .hot = counting->hot, .hold = hold, .layout = layout, .notes = counting->notes};
 
     for (unsigned i = 0; i < modules->len; i++)
         counted[i] =
             patch_once(counting, &patching, g_array_index(modules, struct module, i), hooks);
-    hot__end(patching.visit);
+    patching__end(&patching);
 
     for (unsigned i = 0; i < modules->len; i++) {
         const struct module *module = &g_array_index(modules, struct module, i);
@@ -189,16 +154,37 @@ bool counting__cover_held(struct counting *counting, struct hold *hold, const st
     return counting->hot && !patching.failed;
 }
 
-void counting__cover_running(struct counting *counting, pid_t pid, struct module module, bool late)
+static bool is_covered(const struct counting *counting, pid_t pid, struct module module)
 {
     const struct probe_request *known = find_request(counting, pid, module.plan);
 
-    if (!module.plan->sites->len || (known && !known->counted) ||
-        (counting->hot && hot__installed(counting->hot, pid, module.plan, module.bias)))
+    /* Taking the patches out at the end maps the code again. */
+    if (known && (!known->counted || counting->stopped))
+        return true;
+    /* Patching a running process maps a passing copy of its code, which has another bias. */
+    return counting->hot &&
+           (hot__installed(counting->hot, pid, module.plan, module.bias) ||
+            (known && hot__installed(counting->hot, pid, module.plan, known->bias)));
+}
+
+void counting__cover_running(struct counting *counting, pid_t pid, struct module module, bool late)
+{
+    const bool *counted = NULL;
+
+    if (!module.plan->sites->len || is_covered(counting, pid, module))
         return;
     if (late)
         g_hash_table_add(counting->late, (void *)module.plan);
-    probe(counting, (struct probe_request){pid, module.plan, module.bias, NULL, late});
+    if (counting->patches_running && !counting->stopped)
+        counted = patching__install_running(counting->hot, counting->survey, pid, module,
+                                            counting->notes);
+    probe(counting, (struct probe_request){pid, module.plan, module.bias, counted, late});
+}
+
+void counting__unpatch(struct counting *counting, pid_t pid)
+{
+    if (counting->patches_running)
+        patching__remove(counting->hot, counting->survey, pid, counting->notes);
 }
 
 void counting__inherit(struct counting *counting, pid_t parent, pid_t child)

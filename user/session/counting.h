@@ -11,6 +11,7 @@ struct counting {
     struct prober *prober;
     struct hot *hot; /* NULL when nothing may be patched */
     bool hot_counters;
+    bool patches_running; /* processes that aeprof did not launch */
     bool stopped;
     bool uses_uprobes;     /* to count, not only to time */
     GHashTable *processes; /* pid -> what the prober has been given for it */
@@ -20,7 +21,7 @@ struct counting {
 
 /* Takes over the engines. */
 struct counting *counting__new(struct survey *survey, struct prober *prober, struct hot *hot,
-                               bool hot_counters);
+                               bool hot_counters, bool patches_running);
 void counting__free(struct counting *counting);
 void counting__stop(struct counting *counting);
 
@@ -32,6 +33,8 @@ bool counting__cover_held(struct counting *counting, struct hold *hold, const st
                           bool hooks);
 /* Covers one module of a running process. `late`: it has run unseen during this run. */
 void counting__cover_running(struct counting *counting, pid_t pid, struct module module, bool late);
+/* Takes the hot counters out of a process that aeprof did not launch. */
+void counting__unpatch(struct counting *counting, pid_t pid);
 void counting__inherit(struct counting *counting, pid_t parent, pid_t child);
 /* The process has replaced its program. */
 void counting__forget(struct counting *counting, pid_t pid);

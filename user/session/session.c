@@ -80,19 +80,28 @@ static bool find_processes(struct session *session, GError **error)
 /* Discovery comes first, so that counting and sampling then start at nearly the same moment. */
 static bool attach(struct session *session, GError **error)
 {
-    for (size_t i = 0; i < session->options.pid_count; i++) {
-        pid_t pid = session->options.pids[i];
+    const struct session_options *options = &session->options;
+
+    for (size_t i = 0; i < options->pid_count; i++) {
         AUTO_LAYOUT struct layout layout = {0};
 
-        if (!survey__layout(session->survey, pid, &layout, error))
-            return false;
-        for (unsigned m = 0; m < layout.modules->len; m++)
-            counting__cover_running(session->counting, pid,
-                                    g_array_index(layout.modules, struct module, m), false);
-        if (!sampler__watch(session->sampler, pid, error))
+        if (!survey__layout(session->survey, options->pids[i], &layout, error))
             return false;
     }
+    /* A fork inherits hot counters and adds to them, so it is sampled too. */
+    for (size_t i = 0; i < options->pid_count; i++)
+        if (!sampler__watch(session->sampler, options->pids[i], session->counting->patches_running,
+                            error))
+            return false;
     return true;
+}
+
+static void unpatch(struct session *session)
+{
+    g_autoptr(GArray) pids = sampler__processes(session->sampler);
+
+    for (unsigned i = 0; i < pids->len; i++)
+        counting__unpatch(session->counting, g_array_index(pids, pid_t, i));
 }
 
 static bool launch(struct session *session, GError **error)
@@ -105,7 +114,7 @@ static bool launch(struct session *session, GError **error)
     return command__start(session->command, &options, error);
 }
 
-/* Each mapped binary and each probe can take a descriptor. */
+/* Each mapped binary, each probe, and each thread on each CPU can take a descriptor. */
 static void raise_descriptor_limit(void)
 {
     struct rlimit limit;
@@ -127,17 +136,20 @@ static bool start_engines(struct session *session, GError **error)
         .on_code = on_code,
     };
     struct prober_options probing = {.exact = options->exact};
+    bool patches_running = !options->command && options->patch == PATCH_ALWAYS && !options->exact;
     struct hot *hot = NULL;
 
     raise_descriptor_limit();
     session->sampler = sampler__new(&sampling, error);
     if (!session->sampler)
         return false;
-    if (options->command && options->patch != PATCH_NEVER && !(hot = hot__new(error)))
+    if ((patches_running || (options->command && options->patch != PATCH_NEVER)) &&
+        !(hot = hot__new(error)))
         return false;
     probing.budget = MAX(options->budget - sampler__cost(options->frequency),
                          options->budget * LEAST_PROBE_SHARE);
-    session->counting = counting__new(session->survey, prober__new(&probing), hot, !options->exact);
+    session->counting = counting__new(session->survey, prober__new(&probing), hot, !options->exact,
+                                      patches_running);
     return true;
 }
 
@@ -172,6 +184,7 @@ void session__stop(struct session *session)
 {
     if (session->stop_ns)
         return;
+    unpatch(session);
     session->stop_ns = system__now_ns();
     counting__stop(session->counting);
     sampler__stop(session->sampler);
@@ -183,6 +196,8 @@ void session__free(struct session *session)
 {
     if (!session)
         return;
+    if (session->counting && !session->stop_ns)
+        unpatch(session);
     command__free(session->command);
     sampler__free(session->sampler);
     counting__free(session->counting);

@@ -44,6 +44,7 @@ static bool parse_line(const char *line, struct mapping *mapping)
                &mapping->file.inode, &path_at) != 7)
         return false;
     mapping->file.device = makedev(major, minor);
+    mapping->writable = access[1] == 'w';
     mapping->executable = access[2] == 'x';
     mapping->path = g_strndup(line + path_at, strcspn(line + path_at, "\n"));
     return true;

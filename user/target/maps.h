@@ -18,7 +18,7 @@ struct mapping {
     uint64_t start, end, offset;
     struct file_id file; /* zero for anonymous memory */
     char *path;          /* as the process sees it, or [vdso] and the like, or "" */
-    bool executable;
+    bool executable, writable;
     struct binary *binary; /* borrowed from the cache; NULL before maps__resolve, or if not ELF */
     uint64_t bias;         /* address in the process = address in the binary + bias */
 };

@@ -2,8 +2,9 @@
 #include "target/remote.h"
 
 #include <errno.h>
-#include <gelf.h>
+#include <fcntl.h>
 #include <signal.h>
+#include <sys/file.h>
 #include <sys/ptrace.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
@@ -13,67 +14,88 @@
 #include "target/memory.h"
 #include "target/trace.h"
 
+#define MAX_LOCK_WAIT_MS 100
+
+static const uint8_t zeros[THREAD_CALL_CODE_SIZE];
+
 struct remote {
-    pid_t tid;
-    int memory;
+    pid_t tid, pid;
+    int memory, lock;
     struct thread_state saved;
     uint64_t code; /* where thread__call_code is */
-    uint8_t replaced[THREAD_CALL_CODE_SIZE];
     bool mask_changed;
     uint64_t mask;
 };
 
-/* The unused bytes between the end of a binary's code and the end of its last page. */
-static uint64_t find_slack(const struct mapping *mapping)
+static bool has_unknown_seccomp_filter(pid_t tid, bool descendant)
 {
-    Elf *elf = binary__elf(mapping->binary);
-    GElf_Phdr header;
-
-    for (int i = 0; gelf_getphdr(elf, i, &header); i++) {
-        uint64_t end = header.p_vaddr + header.p_memsz + mapping->bias;
-
-        if (header.p_type == PT_LOAD && (header.p_flags & PF_X) && end > mapping->start &&
-            end + THREAD_CALL_CODE_SIZE <= mapping->end)
-            return mapping->end - THREAD_CALL_CODE_SIZE;
-    }
-    return 0;
+    if (system__status_number(tid, "Seccomp") <= 0)
+        return false;
+    return !descendant || system__status_number(tid, "Seccomp_filters") !=
+                              system__status_number(getpid(), "Seccomp_filters");
 }
 
-static bool has_own_seccomp_filter(pid_t tid)
+/* The code goes in the zeros that fill the vDSO's last page. A killed aeprof leaves it there. */
+static bool find_spare_bytes(struct remote *remote, const GArray *maps)
 {
-    return system__status_number(tid, "Seccomp") != system__status_number(getpid(), "Seccomp") ||
-           system__status_number(tid, "Seccomp_filters") !=
-               system__status_number(getpid(), "Seccomp_filters");
-}
+    uint8_t found[THREAD_CALL_CODE_SIZE];
 
-static bool prepare(struct remote *remote, const GArray *maps, GError **error)
-{
-    if (has_own_seccomp_filter(remote->tid))
-        return fail(error, EPERM, "it has a seccomp filter");
-    for (unsigned i = 0; i < maps->len && !remote->code; i++) {
+    for (unsigned i = 0; i < maps->len; i++) {
         const struct mapping *mapping = &g_array_index(maps, struct mapping, i);
 
-        if (mapping->binary && mapping->file.inode)
-            remote->code = find_slack(mapping);
+        if (g_str_equal(mapping->path, "[vdso]"))
+            remote->code = mapping->end - sizeof(found);
     }
-    if (!remote->code)
-        return fail(error, ENOSPC, "its code has no spare bytes");
-    if (remote->memory < 0 || !thread__get(remote->tid, &remote->saved) ||
-        !memory__read(remote->memory, remote->code, remote->replaced, sizeof(remote->replaced)) ||
-        !memory__write(remote->memory, remote->code, thread__call_code, THREAD_CALL_CODE_SIZE))
-        return fail(error, errno, "its code cannot be written: %m");
-    return true;
+    return remote->code && memory__read(remote->memory, remote->code, found, sizeof(found)) &&
+           (!memcmp(found, zeros, sizeof(found)) ||
+            !memcmp(found, thread__call_code, sizeof(found)));
 }
 
-struct remote *remote__begin(pid_t tid, const GArray *maps, GError **error)
+/* Two aeprofs could hold two threads of one process, and take the code from under each other. */
+static bool lock_process(struct remote *remote)
 {
-    g_autofree struct remote *remote = g_new0(struct remote, 1);
+    g_autofree char *path = g_strdup_printf("/proc/%d", remote->pid);
 
-    remote->tid = tid;
-    remote->memory = memory__open(tid);
-    if (prepare(remote, maps, error))
-        return g_steal_pointer(&remote);
+    remote->lock = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    for (int waits = 0; remote->lock >= 0 && waits < MAX_LOCK_WAIT_MS; waits++) {
+        if (flock(remote->lock, LOCK_EX | LOCK_NB) == 0)
+            return true;
+        g_usleep(1000);
+    }
+    return false;
+}
+
+static bool prepare(struct remote *remote, const GArray *maps, bool descendant, GError **error)
+{
+    if (has_unknown_seccomp_filter(remote->tid, descendant))
+        return fail(error, EPERM, "it has a seccomp filter");
+    if (!lock_process(remote))
+        return fail(error, EBUSY, "another aeprof is at work on it");
+    if (!thread__get(remote->tid, &remote->saved) || !thread__is_native(&remote->saved) ||
+        !find_spare_bytes(remote, maps))
+        return fail(error, ENOSPC, "it has no vDSO with bytes to spare");
+    return memory__write(remote->memory, remote->code, thread__call_code, THREAD_CALL_CODE_SIZE) ||
+           fail(error, errno, "its code cannot be written: %m");
+}
+
+static void release(struct remote *remote)
+{
     system__close(&remote->memory);
+    system__close(&remote->lock);
+    g_free(remote);
+}
+
+struct remote *remote__begin(pid_t tid, const GArray *maps, bool descendant, GError **error)
+{
+    struct remote *remote = g_new(struct remote, 1);
+
+    *remote = (struct remote){.tid = tid,
+                              .pid = system__status_number(tid, "Tgid"),
+                              .memory = memory__open(tid),
+                              .lock = -1};
+    if (prepare(remote, maps, descendant, error))
+        return remote;
+    release(remote);
     return NULL;
 }
 
@@ -84,9 +106,8 @@ void remote__end(struct remote *remote)
     if (remote->mask_changed)
         ptrace(PTRACE_SETSIGMASK, remote->tid, sizeof(remote->mask), &remote->mask);
     thread__set(remote->tid, &remote->saved);
-    memory__write(remote->memory, remote->code, remote->replaced, sizeof(remote->replaced));
-    close(remote->memory);
-    g_free(remote);
+    memory__write(remote->memory, remote->code, zeros, sizeof(zeros));
+    release(remote);
 }
 
 /* Blocks a signal that is about to be delivered, so that the kernel queues it again, whole. */
@@ -153,7 +174,7 @@ static void parcel__place(struct parcel *parcel, uint64_t address)
 /* Sends `fd` into the thread's own socket, which we borrow. */
 static bool post(const struct remote *remote, int their_socket, int fd)
 {
-    AUTO_CLOSE int process = syscall(SYS_pidfd_open, system__status_number(remote->tid, "Tgid"), 0);
+    AUTO_CLOSE int process = syscall(SYS_pidfd_open, remote->pid, 0);
     AUTO_CLOSE int socket = syscall(SYS_pidfd_getfd, process, their_socket, 0);
     struct parcel parcel = {0};
     struct cmsghdr *rights = (struct cmsghdr *)parcel.control;

@@ -8,10 +8,10 @@
 struct remote;
 
 /*
- * `tid` is in a ptrace stop, but not at the entry of a system call. `maps` are its resolved
- * mappings. Refuses a thread with a seccomp filter that aeprof itself does not have.
+ * `tid` is in a ptrace stop, but not at the entry of a system call. Refuses a thread with a seccomp
+ * filter, unless it is a `descendant` that has only inherited aeprof's own.
  */
-struct remote *remote__begin(pid_t tid, const GArray *maps, GError **error);
+struct remote *remote__begin(pid_t tid, const GArray *maps, bool descendant, GError **error);
 /* Puts the thread back as it was, still stopped. */
 void remote__end(struct remote *remote);
 

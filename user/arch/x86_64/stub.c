@@ -295,3 +295,16 @@ void stub__patch(uint8_t *bytes, size_t size, uint64_t from, uint64_t to)
     bytes[0] = JMP;
     put32(bytes + 1, to - from - STUB_JUMP_SIZE);
 }
+
+uint64_t stub__patch_target(const uint8_t *bytes, uint64_t address)
+{
+    int32_t distance;
+
+    memcpy(&distance, bytes + 1, sizeof(distance));
+    return bytes[0] == JMP ? address + STUB_JUMP_SIZE + distance : 0;
+}
+
+bool stub__is_trap(uint8_t byte)
+{
+    return byte == INT3;
+}

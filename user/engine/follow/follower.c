@@ -225,21 +225,13 @@ static gboolean on_child_signal(int fd, G_GNUC_UNUSED GIOCondition condition, vo
     return G_SOURCE_CONTINUE;
 }
 
-bool hold__stop(struct hold *hold)
-{
-    if (!hold->stopped)
-        hold->stopped = trace__seize(hold->tid, 0) && trace__interrupt(hold->tid);
-    return hold->stopped;
-}
-
 static void on_load(struct follower *follower, pid_t tid)
 {
     struct hold hold = {tid, system__status_number(tid, "Tgid"), false};
 
     follower->options.on_load(follower->options.context, &hold,
                               !doorbell__missed(follower->doorbell));
-    if (hold.stopped)
-        trace__detach(tid, 0);
+    hold__release(&hold);
 }
 
 static void on_ring(void *context, const struct ring *ring)

@@ -7,15 +7,7 @@
 #pragma once
 
 #include "engine/follow/doorbell.h"
-
-/* A thread that waits for us. */
-struct hold {
-    pid_t tid, pid;
-    bool stopped; /* by ptrace */
-};
-
-/* Makes it a ptrace stop, in which the thread can run system calls for us. */
-bool hold__stop(struct hold *hold);
+#include "target/hold.h"
 
 /* How to learn of a process's next exec or fork. */
 enum following {

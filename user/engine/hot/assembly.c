@@ -105,12 +105,12 @@ struct assembly *assembly__new(const struct binary *binary, const struct placeme
     struct assembler assembler = {
         .assembly = assembly,
         .binary = binary,
-        .point = (const struct point *)placement->points->data,
+        .point = (const struct point *)placement->points.list->data,
         .first_counter = first_counter,
     };
 
-    assembler.points_end = assembler.point + placement->points->len;
-    setup.max_counts = placement->points->len;
+    assembler.points_end = assembler.point + placement->points.list->len;
+    setup.max_counts = placement->points.list->len;
     stub__begin(&assembler.writer, &setup);
     *assembly = (struct assembly){
         .code = assembler.writer.code,
@@ -118,7 +118,7 @@ struct assembly *assembly__new(const struct binary *binary, const struct placeme
         .resumptions = g_array_new(false, false, sizeof(struct resumption)),
     };
     while (assembler.point < assembler.points_end)
-        write_stub(&assembler, windows__at(placement->windows, assembler.point->address));
+        write_stub(&assembler, windows__at(placement->points.windows, assembler.point->address));
     return assembly;
 }
 

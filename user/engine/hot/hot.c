@@ -1,6 +1,8 @@
 /* The counters' memory, and what is read from it. */
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
+#include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -15,7 +17,7 @@ bool hot__can_patch(const struct plan *plan, bool running, bool *counted)
 {
     struct placement *placement =
         placement__new(plan, (struct placement_options){.counters = true, .running = running});
-    bool any = placement->points->len;
+    bool any = placement->points.list->len;
 
     for (unsigned i = 0; i < plan->sites->len; i++)
         counted[i] = placement->counted[i];
@@ -33,6 +35,14 @@ static void image__free(void *data)
     g_free(image);
 }
 
+static bool take_lock(struct hot *hot)
+{
+    g_autofree char *path = g_strdup_printf("/proc/self/fd/%d", hot->fd);
+
+    hot->lock = open(path, O_RDONLY | O_CLOEXEC);
+    return hot->lock >= 0 && flock(hot->lock, LOCK_EX) == 0;
+}
+
 struct hot *hot__new(GError **error)
 {
     struct hot *hot = g_new0(struct hot, 1);
@@ -43,11 +53,12 @@ struct hot *hot__new(GError **error)
     hot->images = g_ptr_array_new_with_free_func(image__free);
     hot->blocks = g_array_new(false, false, sizeof(struct block));
     hot->shared = MAP_FAILED;
-    hot->fd = memfd_create("aeprof", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    hot->lock = -1;
+    hot->fd = memfd_create(MEMORY_FILE_NAME, MFD_CLOEXEC | MFD_ALLOW_SEALING);
     /* Sealed, so that no target can shrink it under us. */
     if (hot->fd < 0 || ftruncate(hot->fd, FILE_SIZE) ||
         fcntl(hot->fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) ||
-        fstat(hot->fd, &status) ||
+        fstat(hot->fd, &status) || !take_lock(hot) ||
         (hot->shared = mmap(NULL, hot->shared_size, PROT_READ | PROT_WRITE, MAP_SHARED, hot->fd,
                             0)) == MAP_FAILED) {
         error__set(error, errno, "cannot make memory for the counters: %m; try --no-patch");
@@ -65,6 +76,7 @@ void hot__free(struct hot *hot)
     if (hot->shared != MAP_FAILED)
         munmap(hot->shared, hot->shared_size);
     system__close(&hot->fd);
+    system__close(&hot->lock);
     g_ptr_array_unref(hot->images);
     g_array_unref(hot->blocks);
     g_free(hot->frozen);
@@ -86,6 +98,35 @@ bool hot__owns(const struct hot *hot, const struct mapping *mapping)
     return file_id__equal(mapping->file, hot->file);
 }
 
+bool hot__is_any_aeprofs(const struct mapping *mapping)
+{
+    return g_str_equal(mapping->path, "/memfd:" MEMORY_FILE_NAME " (deleted)");
+}
+
+static bool owner_lives(pid_t pid, const struct mapping *mapping)
+{
+    g_autofree char *path = g_strdup_printf("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, pid,
+                                            mapping->start, mapping->end);
+    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+
+    return fd < 0 || flock(fd, LOCK_SH | LOCK_NB) != 0;
+}
+
+enum hot_presence hot__presence(const struct hot *hot, pid_t pid, const GArray *maps)
+{
+    enum hot_presence presence = HOT_ABSENT;
+
+    for (unsigned i = 0; i < maps->len; i++) {
+        const struct mapping *mapping = &g_array_index(maps, struct mapping, i);
+
+        if (hot__owns(hot, mapping))
+            return HOT_OURS;
+        if (hot__is_any_aeprofs(mapping) && presence != HOT_FOREIGN)
+            presence = owner_lives(pid, mapping) ? HOT_FOREIGN : HOT_LEFT;
+    }
+    return presence;
+}
+
 struct image *hot__image(struct hot *hot, const struct plan *plan, struct placement_options options)
 {
     struct image *image;
@@ -104,7 +145,7 @@ struct image *hot__image(struct hot *hot, const struct plan *plan, struct placem
 
 bool hot__has_work(struct hot *hot, const struct plan *plan, struct placement_options options)
 {
-    return hot__image(hot, plan, options)->placement->points->len;
+    return hot__image(hot, plan, options)->placement->points.list->len;
 }
 
 enum sample_verdict hot__judge(const struct hot *hot, const struct process *process,
@@ -153,10 +194,10 @@ void hot__freeze(struct hot *hot)
     hot->frozen = copy;
 }
 
-static void add_hits(struct measures *measures, struct site_effect effect, uint64_t hits)
+static void add_hits(struct measures *measures, struct site_effect effect, double hits)
 {
-    measures->count = figure__add(measures->count, figure__exact((double)hits * effect.count));
-    measures->misses = figure__add(measures->misses, figure__exact((double)hits * effect.misses));
+    measures->count = figure__add(measures->count, figure__exact(hits * effect.count));
+    measures->misses = figure__add(measures->misses, figure__exact(hits * effect.misses));
 }
 
 static void read_term(const struct hot *hot, const struct term *term, unsigned first_counter,
@@ -164,12 +205,12 @@ static void read_term(const struct hot *hot, const struct term *term, unsigned f
 {
     out->count_methods |= METHOD_HOT_COUNTERS;
     for (int cpu = -COUNTER_SPARE_ROWS; cpu < (int)hot->cpu_count; cpu++) {
-        uint64_t hits = counter_value(hot, cpu, first_counter + term->counter);
+        double hits = term->sign * (double)counter_value(hot, cpu, first_counter + term->counter);
 
         if (cpu >= 0) {
             add_hits(&out->cores[cpu], term->site->effect[term->outcome], hits);
             add_hits(&out->total, term->site->effect[term->outcome], hits);
-        } else if (hits) {
+        } else if (hits != 0) {
             profile__mark_incomplete(out, hot->cpu_count, false,
                                      "it also ran in a thread that has no rseq area");
         }

@@ -27,12 +27,24 @@ const bool *hot__installed(const struct hot *hot, pid_t pid, const struct plan *
 /* Work on one process, through one of its threads that ptrace has stopped. */
 struct hot_visit;
 
-struct hot_visit *hot__begin(struct hot *hot, pid_t tid, const GArray *maps, GError **error);
+struct hot_visit *hot__begin(struct hot *hot, pid_t tid, const GArray *maps, bool descendant,
+                             GError **error);
 /* Patches one binary. Returns, for each site, whether it is now counted; NULL if nothing changed.
  */
 const bool *hot__install(struct hot_visit *visit, const struct plan *plan, uint64_t bias,
                          struct placement_options options, GError **error);
+/* Takes out every patch of ours, and those that a dead aeprof left. `maps` are resolved. */
+bool hot__remove(struct hot_visit *visit, GError **error);
 void hot__end(struct hot_visit *visit);
+
+enum hot_presence {
+    HOT_ABSENT,  /* no aeprof has ever patched it */
+    HOT_OURS,    /* this one has */
+    HOT_LEFT,    /* one that has ended has; if it was killed, its patches are still there */
+    HOT_FOREIGN, /* one that still runs has */
+};
+
+enum hot_presence hot__presence(const struct hot *hot, pid_t pid, const GArray *maps);
 
 /* Moves a sample in a displaced instruction back to its place. One in a counter is overhead. */
 enum sample_verdict hot__judge(const struct hot *hot, const struct process *process,

@@ -7,67 +7,59 @@
 #include "base/system.h"
 #include "engine/hot/state.h"
 #include "target/memory.h"
-#include "target/remote.h"
 
 #define LOWEST_ADDRESS 0x100000
 #define MAP_ATTEMPTS 8 /* another thread may take a free range before we do */
 
-struct hot_visit {
-    struct hot *hot;
-    pid_t tid;
-    struct remote *remote;
-    int memory;
-    int their_fd; /* the memory file, as the process knows it */
-    struct stub_setup setup;
-};
-
-static size_t whole_pages(size_t size)
+struct hot_visit *hot__begin(struct hot *hot, pid_t tid, const GArray *maps, bool descendant,
+                             GError **error)
 {
-    size_t page = getpagesize();
-
-    return (size + page - 1) / page * page;
-}
-
-/* Uses the mapping that the process has already, from an earlier visit or from its parent. */
-static bool map_shared(struct hot_visit *visit, const GArray *maps, GError **error)
-{
-    long address = 0;
-
-    for (unsigned i = 0; i < maps->len; i++) {
-        const struct mapping *mapping = &g_array_index(maps, struct mapping, i);
-
-        if (hot__owns(visit->hot, mapping) && mapping->offset == 0)
-            address = mapping->start;
-    }
-    if (!address)
-        address = REMOTE_CALL(visit->remote, SYS_mmap, 0, visit->hot->shared_size,
-                              PROT_READ | PROT_WRITE, MAP_SHARED, visit->their_fd, 0);
-    if (address < 0)
-        return fail(error, -address, "it cannot map the counters: %s", g_strerror(-address));
-    visit->setup.doorbell = address;
-    visit->setup.counters = address + FIRST_ROW_OFFSET;
-    return true;
-}
-
-struct hot_visit *hot__begin(struct hot *hot, pid_t tid, const GArray *maps, GError **error)
-{
-    struct remote *remote = remote__begin(tid, maps, error);
+    struct remote *remote = remote__begin(tid, maps, descendant, error);
     struct hot_visit *visit;
 
     if (!remote)
         return NULL;
     visit = g_new(struct hot_visit, 1);
-    *visit =
-        (struct hot_visit){hot, tid, remote, memory__open(tid), remote__give(remote, hot->fd), {0}};
+    *visit = (struct hot_visit){hot, tid, remote, maps, memory__open(tid), -1, {0}};
     visit->setup.rseq =
         remote__rseq(remote, &visit->setup.rseq_offset, &visit->setup.rseq_signature);
+    return visit;
+}
+
+/*
+ * Uses the mapping that the process has already, from an earlier visit or from its parent. One that
+ * an earlier aeprof left is replaced, so that any number of runs cost the process one mapping.
+ */
+static bool share_counters(struct hot_visit *visit, GError **error)
+{
+    const struct mapping *old = NULL;
+    long address;
+
+    if (visit->setup.counters)
+        return true;
     if (visit->their_fd < 0)
-        error__set(error, -visit->their_fd, "it cannot be given the counters: %s",
-                   g_strerror(-visit->their_fd));
-    else if (map_shared(visit, maps, error))
-        return visit;
-    hot__end(visit);
-    return NULL;
+        visit->their_fd = remote__give(visit->remote, visit->hot->fd);
+    if (visit->their_fd < 0)
+        return fail(error, -visit->their_fd, "it cannot be given the counters: %s",
+                    g_strerror(-visit->their_fd));
+    for (unsigned i = 0; i < visit->maps->len; i++) {
+        const struct mapping *mapping = &g_array_index(visit->maps, struct mapping, i);
+
+        if (hot__is_any_aeprofs(mapping) && mapping->offset == 0 &&
+            mapping->end - mapping->start == visit->hot->shared_size)
+            old = mapping;
+    }
+    if (old && hot__owns(visit->hot, old))
+        address = old->start;
+    else
+        address = REMOTE_CALL(visit->remote, SYS_mmap, old ? old->start : 0,
+                              visit->hot->shared_size, PROT_READ | PROT_WRITE,
+                              MAP_SHARED | (old ? MAP_FIXED : 0), visit->their_fd, 0);
+    if (address < 0)
+        return fail(error, -address, "it cannot map the counters: %s", g_strerror(-address));
+    visit->setup.doorbell = address;
+    visit->setup.counters = address + FIRST_ROW_OFFSET;
+    return true;
 }
 
 void hot__end(struct hot_visit *visit)
@@ -115,55 +107,9 @@ static const struct block *block_for(struct hot *hot, const struct image *image,
         if (known->variant == variant && known->distance == distance)
             return known;
     }
-    hot->next_offset += whole_pages(variant->layout->code->len);
+    hot->next_offset += pages__round_up(variant->layout->code->len);
     g_array_append_val(hot->blocks, block);
     return &g_array_index(hot->blocks, struct block, hot->blocks->len - 1);
-}
-
-/* A library that is closed and opened again usually comes back beside its old block. */
-static uint64_t find_old_block(const struct hot *hot, const GArray *maps,
-                               const struct variant *variant, uint64_t bias)
-{
-    for (unsigned i = 0; i < maps->len; i++) {
-        const struct mapping *mapping = &g_array_index(maps, struct mapping, i);
-
-        for (unsigned b = 0; hot__owns(hot, mapping) && b < hot->blocks->len; b++) {
-            const struct block *block = &g_array_index(hot->blocks, struct block, b);
-
-            if (block->variant == variant && block->offset == mapping->offset &&
-                block->distance == mapping->start - bias)
-                return mapping->start;
-        }
-    }
-    return 0;
-}
-
-static bool map_block(struct hot_visit *visit, const struct image *image,
-                      const struct variant *variant, GError **error)
-{
-    struct stub_setup *setup = &visit->setup;
-    size_t size = whole_pages(variant->layout->code->len);
-    long result = -EEXIST;
-    uint64_t start, end;
-
-    binary__extent(image->plan->binary, &start, &end);
-    for (int attempt = 0; attempt < MAP_ATTEMPTS && result == -EEXIST; attempt++) {
-        g_autoptr(GArray) maps = maps__read(visit->tid, error);
-
-        if (!maps)
-            return false;
-        setup->address = find_old_block(visit->hot, maps, variant, setup->bias);
-        if (setup->address)
-            return true;
-        setup->address = find_room(maps, start + setup->bias, end + setup->bias, size);
-        if (!setup->address)
-            return fail(error, ENOMEM, "it has no free memory near its code");
-        result = REMOTE_CALL(
-            visit->remote, SYS_mmap, setup->address, size, PROT_READ | PROT_EXEC,
-            MAP_PRIVATE | MAP_FIXED_NOREPLACE, visit->their_fd,
-            block_for(visit->hot, image, variant, setup->address - setup->bias)->offset);
-    }
-    return result >= 0 || fail(error, -result, "it cannot map the stubs: %s", g_strerror(-result));
 }
 
 static bool code_equals(int memory, uint64_t address, const uint8_t *expected, size_t size)
@@ -171,6 +117,86 @@ static bool code_equals(int memory, uint64_t address, const uint8_t *expected, s
     g_autofree uint8_t *actual = g_malloc(size);
 
     return memory__read(memory, address, actual, size) && memcmp(actual, expected, size) == 0;
+}
+
+/* The code of a block at setup.address. */
+static GByteArray *block_code(const struct hot_visit *visit, const struct image *image,
+                              const struct variant *variant)
+{
+    struct assembly *assembly =
+        assembly__new(image->plan->binary, image->placement, variant->first_counter, visit->setup);
+    GByteArray *code = g_byte_array_ref(assembly->code);
+
+    assembly__free(assembly);
+    return code;
+}
+
+/*
+ * A block is never unmapped, because a thread may still be in it, or its rseq area point there. But
+ * one that holds the very code that we would write can serve again: for a library that is opened a
+ * second time, or for the next run of aeprof.
+ */
+static bool find_old_block(struct hot_visit *visit, const GArray *maps, const struct image *image,
+                           const struct variant *variant)
+{
+    for (unsigned i = 0; i < maps->len; i++) {
+        const struct mapping *mapping = &g_array_index(maps, struct mapping, i);
+        g_autoptr(GByteArray) code = NULL;
+
+        if (!mapping->executable || !hot__is_any_aeprofs(mapping) ||
+            mapping->end - mapping->start < variant->layout->code->len)
+            continue;
+        visit->setup.address = mapping->start;
+        code = block_code(visit, image, variant);
+        if (code_equals(visit->memory, mapping->start, code->data, code->len))
+            return true;
+    }
+    return false;
+}
+
+/* Maps and fills the block at setup.address. Returns 0 or a negative errno. */
+static long map_block(struct hot_visit *visit, const struct image *image,
+                      const struct variant *variant, bool replacing)
+{
+    const struct stub_setup *setup = &visit->setup;
+    uint64_t offset = block_for(visit->hot, image, variant, setup->address - setup->bias)->offset;
+    g_autoptr(GByteArray) code = block_code(visit, image, variant);
+    long result;
+
+    /* A thread that is in the old block must find the same code in the new one at once. */
+    if (replacing && !memory__write(visit->hot->fd, offset, code->data, code->len))
+        return -errno;
+    result = REMOTE_CALL(visit->remote, SYS_mmap, setup->address, code->len, PROT_READ | PROT_EXEC,
+                         MAP_PRIVATE | (replacing ? MAP_FIXED : MAP_FIXED_NOREPLACE),
+                         visit->their_fd, offset);
+    if (result < 0)
+        return result;
+    return memory__write(visit->memory, setup->address, code->data, code->len) ? 0 : -errno;
+}
+
+static bool write_block(struct hot_visit *visit, const struct image *image,
+                        const struct variant *variant, GError **error)
+{
+    struct stub_setup *setup = &visit->setup;
+    long result = -EEXIST;
+    uint64_t start, end;
+
+    binary__extent(image->plan->binary, &start, &end);
+    for (int attempt = 0; attempt < MAP_ATTEMPTS && result == -EEXIST; attempt++) {
+        g_autoptr(GArray) maps = maps__read(visit->tid, error);
+        bool replacing;
+
+        if (!maps)
+            return false;
+        replacing = find_old_block(visit, maps, image, variant);
+        if (!replacing)
+            setup->address = find_room(maps, start + setup->bias, end + setup->bias,
+                                       pages__round_up(variant->layout->code->len));
+        if (!setup->address)
+            return fail(error, ENOMEM, "it has no free memory near its code");
+        result = map_block(visit, image, variant, replacing);
+    }
+    return result == 0 || fail(error, -result, "it cannot map the stubs: %s", g_strerror(-result));
 }
 
 static bool is_pristine(const struct hot_visit *visit, const struct image *image,
@@ -200,37 +226,44 @@ static uint8_t *patch_bytes(const struct patch *patch, uint64_t distance)
     return bytes;
 }
 
-static bool write_code(const struct hot_visit *visit, const struct image *image,
-                       const struct variant *variant, GError **error)
+static void edit__clear(void *edit)
+{
+    g_bytes_unref(((struct edit *)edit)->bytes);
+}
+
+static bool write_patches(struct hot_visit *visit, const struct image *image,
+                          const struct variant *variant, GError **error)
 {
     const struct stub_setup *setup = &visit->setup;
-    struct assembly *assembly =
-        assembly__new(image->plan->binary, image->placement, variant->first_counter, *setup);
-    bool written =
-        memory__write(visit->memory, setup->address, assembly->code->data, assembly->code->len);
+    g_autoptr(GArray) edits = g_array_new(false, false, sizeof(struct edit));
 
-    for (unsigned i = 0; written && i < assembly->patches->len; i++) {
-        const struct patch *patch = &g_array_index(assembly->patches, struct patch, i);
-        g_autofree uint8_t *bytes = patch_bytes(patch, setup->address - setup->bias);
+    g_array_set_clear_func(edits, edit__clear);
+    for (unsigned i = 0; i < variant->layout->patches->len; i++) {
+        const struct patch *patch = &g_array_index(variant->layout->patches, struct patch, i);
+        struct edit edit = {window__address(patch->window) + setup->bias,
+                            g_bytes_new_take(patch_bytes(patch, setup->address - setup->bias),
+                                             window__size(patch->window))};
 
-        written = memory__write(visit->memory, window__address(patch->window) + setup->bias, bytes,
-                                window__size(patch->window));
+        g_array_append_val(edits, edit);
     }
-    assembly__free(assembly);
-    return written || fail(error, errno, "its code cannot be written: %m");
+    if (image->options.running)
+        return pages__edit(visit, image->plan->binary, setup->bias, edits, error);
+    return pages__write(visit, edits, 0, error);
 }
 
 static bool prepare_variant(const struct hot_visit *visit, const struct image *image,
                             struct variant *variant, GError **error)
 {
+    unsigned counters = image->placement->points.list->len * COUNTERS_PER_POINT;
     struct hot *hot = visit->hot;
 
     if (variant->layout)
         return true;
-    if (hot->frozen || hot->counters_used + image->placement->counter_count > COUNTERS_PER_ROW)
-        return fail(error, ENOSPC, "more than %zu sites are asked for", COUNTERS_PER_ROW / 2);
+    if (hot->frozen || hot->counters_used + counters > COUNTERS_PER_ROW)
+        return fail(error, ENOSPC, "more than %zu sites are asked for",
+                    COUNTERS_PER_ROW / COUNTERS_PER_POINT);
     variant->first_counter = hot->counters_used;
-    hot->counters_used += image->placement->counter_count;
+    hot->counters_used += counters;
     variant->layout =
         assembly__new(image->plan->binary, image->placement, variant->first_counter, visit->setup);
     return true;
@@ -244,8 +277,8 @@ const bool *hot__install(struct hot_visit *visit, const struct plan *plan, uint6
 
     visit->setup.bias = bias;
     if (prepare_variant(visit, image, variant, error) &&
-        is_pristine(visit, image, variant, error) && map_block(visit, image, variant, error) &&
-        write_code(visit, image, variant, error))
+        is_pristine(visit, image, variant, error) && share_counters(visit, error) &&
+        write_block(visit, image, variant, error) && write_patches(visit, image, variant, error))
         return image->placement->counted;
     return NULL;
 }

@@ -1,15 +1,15 @@
-/* Chooses, for each site, the cheapest places that run exactly as often as it does. */
+/*
+ * Counts each site at the cheapest places that run exactly as often as it does. Where its own block
+ * has no room, what flows into a block flows out again, so a sum of other counters does as well.
+ */
 #include "engine/hot/placement.h"
 
 #include "arch/registers.h"
 #include "doorbell_layout.h"
 
 enum {
-    COST_SPILL = 4,
-    COST_SAVING_FLAGS = 40,
-    LOOKAHEAD = 24, /* instructions searched for a dead register */
-    REACH = 24,     /* instructions between a site and its counter */
-    MAX_BLOCKS = 3, /* how far back a count is pushed into the blocks that lead to its site */
+    REACH = 24,    /* instructions between a site and its counter */
+    MAX_DEPTH = 4, /* steps from a site's block to the blocks that count for it */
     MAX_INCOMING = 64,
 };
 
@@ -23,250 +23,247 @@ static const struct {
     {"_dl_debug_state", NULL, DOORBELL_LOAD},
 };
 
+/* The counting of one outcome of one site. A step that fails adds nothing. */
 struct placer {
     struct placement *placement;
-    const struct flow *flow;
-    struct stub_count count; /* what is being placed */
+    const struct site *site;
+    unsigned outcome;
+    struct stub_count count;
+    int sign;
+    unsigned depth;    /* the steps left */
+    unsigned max_cost; /* of one point */
 };
 
-/* The registers that are overwritten before they are read, on every path from `node`. */
-static uint32_t dead_before(const struct flow *flow, uint32_t node, unsigned lookahead)
-{
-    const struct flow_node *here;
-    uint32_t dead = 0;
+struct checkpoint {
+    unsigned points, terms;
+};
 
-    if (node == FLOW_NONE || lookahead == 0)
-        return 0;
-    here = &flow->nodes[node];
-    switch (here->instruction.flow) {
-    case FLOW_NEXT:
-        dead = dead_before(flow, here->next, lookahead - 1);
-        break;
-    case FLOW_BRANCH:
-        lookahead = lookahead * 2 / 3;
-        dead = dead_before(flow, here->next, lookahead) & dead_before(flow, here->taken, lookahead);
-        break;
-    case FLOW_JUMP:
-        dead = dead_before(flow, here->taken, lookahead - 1);
-        break;
-    case FLOW_RETURN:
-        dead = REGISTER_SET_FLAGS;
-        break;
-    default:
-        break;
+static bool count_block(struct placer placer, uint32_t node, bool after);
+static bool count_edge(struct placer placer, uint32_t branch, enum point_position position);
+
+static struct checkpoint checkpoint(const struct placement *placement)
+{
+    return (struct checkpoint){placement->points.list->len, placement->terms->len};
+}
+
+/* Returns `placed`, and if that is false, takes back all since the checkpoint. */
+static bool settle(struct placement *placement, struct checkpoint checkpoint, bool placed)
+{
+    if (!placed) {
+        g_array_set_size(placement->points.list, checkpoint.points);
+        g_array_set_size(placement->terms, checkpoint.terms);
     }
-    return (dead | here->instruction.kills) & ~here->instruction.reads;
+    return placed;
 }
 
-static uint32_t dead_at(const struct flow *flow, uint32_t node, enum point_position position)
+static struct placer deeper(struct placer placer, int sign)
 {
-    const struct flow_node *here = &flow->nodes[node];
-
-    if (position != POINT_BEFORE)
-        return dead_before(flow, position == POINT_AFTER ? here->next : here->taken, LOOKAHEAD);
-    return dead_before(flow, node, LOOKAHEAD);
+    placer.depth--;
+    placer.sign *= sign;
+    return placer;
 }
 
-static unsigned cost_at(const struct placer *placer, uint32_t node, enum point_position position)
+static unsigned cost_at(struct placer placer, uint32_t node, enum point_position position)
 {
-    unsigned cost = windows__cost(placer->placement->windows, placer->flow, node);
-    uint32_t dead = dead_at(placer->flow, node, position);
+    struct spot spot = {placer.site->flow, node, position};
 
-    if (cost == WINDOW_IMPOSSIBLE)
-        return cost;
-    /* Samples trail the instruction that was slow, so a counter is better off before it. */
-    return cost + (position != POINT_BEFORE) + (dead & REGISTER_SET_FLAGS ? 0 : COST_SAVING_FLAGS) +
-           (dead & ~REGISTER_SET_FLAGS ? 0 : COST_SPILL);
+    return points__cost(&placer.placement->points, spot, placer.count);
 }
 
-static bool add_point(const struct placer *placer, uint32_t node, enum point_position position,
-                      unsigned hook)
+static bool count_at(struct placer placer, uint32_t node, enum point_position position)
 {
-    struct placement *placement = placer->placement;
-    struct point point = {placer->flow->nodes[node].instruction.address, position, hook,
-                          placer->count};
+    struct spot spot = {placer.site->flow, node, position};
+    struct term term = {placer.site, placer.outcome, 0, placer.sign};
 
-    if (windows__cost(placement->windows, placer->flow, node) == WINDOW_IMPOSSIBLE)
+    if (cost_at(placer, node, position) > placer.max_cost)
         return false;
-    windows__cover(placement->windows, placer->flow, node);
-    point.count.dead = dead_at(placer->flow, node, position);
-    g_array_append_val(placement->points, point);
+    term.counter = points__add_counter(&placer.placement->points, spot, placer.count) +
+                   (placer.count.result_bytes ? placer.outcome : 0);
+    g_array_append_val(placer.placement->terms, term);
     return true;
 }
 
 /* Whether a counter may move from one side of this instruction to the other. */
-static bool may_cross(const struct placer *placer, uint32_t node)
+static bool may_cross(struct placer placer, uint32_t node)
 {
-    const struct instruction *instruction = &placer->flow->nodes[node].instruction;
+    const struct instruction *instruction = &placer.site->flow->nodes[node].instruction;
 
     if (instruction->flow != FLOW_NEXT)
         return false;
     if ((instruction->traits & TRAIT_PINNED) && instruction->writes)
         return false; /* a system call, which may never return */
-    return !placer->count.result_bytes || !(instruction->writes & 1U << REGISTER_RESULT);
+    return !placer.count.result_bytes || !(instruction->writes & 1U << REGISTER_RESULT);
 }
 
-static bool place_on_edges_into(const struct placer *placer, uint32_t node, unsigned blocks);
+/* The gaps between instructions that one counter could stand in. Gap N lies just before node N. */
+struct stretch {
+    uint32_t first, last; /* nodes: the straight run */
+    uint32_t low, high;   /* gaps */
+};
 
-/*
- * Counts the times that control passes just before `node`, or just after it. With `blocks` above
- * 0, the edges into its block are counted if the block itself has no room.
- */
-static bool place_in_run(const struct placer *placer, uint32_t node, bool after, unsigned blocks)
+static struct stretch stretch_around(struct placer placer, uint32_t node, bool after)
 {
-    uint32_t first, last, low, high, best_node = 0;
-    enum point_position best_position = POINT_BEFORE;
+    struct stretch s = {.low = node + after, .high = node + after};
+
+    flow__straight_run(placer.site->flow, node, &s.first, &s.last);
+    while (s.low > s.first && node + after - s.low < REACH && may_cross(placer, s.low - 1))
+        s.low--;
+    while (s.high <= s.last && s.high - node < REACH && may_cross(placer, s.high))
+        s.high++;
+    return s;
+}
+
+static bool count_in_stretch(struct placer placer, struct stretch s)
+{
+    enum point_position position = POINT_BEFORE;
     unsigned best = WINDOW_IMPOSSIBLE;
+    uint32_t node = 0;
 
-    /* Gap N lies just before node N. The counter can go in any gap from low to high. */
-    flow__straight_run(placer->flow, node, &first, &last);
-    low = high = node + after;
-    while (low > first && node + after - low < REACH && may_cross(placer, low - 1))
-        low--;
-    while (high <= last && high - node < REACH && may_cross(placer, high))
-        high++;
-
-    for (uint32_t gap = low; gap <= high; gap++) {
-        unsigned before = gap <= last ? cost_at(placer, gap, POINT_BEFORE) : WINDOW_IMPOSSIBLE;
-        unsigned behind = gap > first ? cost_at(placer, gap - 1, POINT_AFTER) : WINDOW_IMPOSSIBLE;
+    for (uint32_t gap = s.low; gap <= s.high; gap++) {
+        unsigned before = gap <= s.last ? cost_at(placer, gap, POINT_BEFORE) : WINDOW_IMPOSSIBLE;
+        unsigned behind = gap > s.first ? cost_at(placer, gap - 1, POINT_AFTER) : WINDOW_IMPOSSIBLE;
 
         if (MIN(before, behind) < best) {
             best = MIN(before, behind);
-            best_node = before <= behind ? gap : gap - 1;
-            best_position = before <= behind ? POINT_BEFORE : POINT_AFTER;
+            node = before <= behind ? gap : gap - 1;
+            position = before <= behind ? POINT_BEFORE : POINT_AFTER;
         }
     }
-    if (best != WINDOW_IMPOSSIBLE)
-        return add_point(placer, best_node, best_position, 0);
-    return low == first && blocks && place_on_edges_into(placer, first, blocks - 1);
+    return best != WINDOW_IMPOSSIBLE && count_at(placer, node, position);
 }
 
-static bool place_on_branch(const struct placer *placer, uint32_t node,
-                            enum point_position position)
+/* Counts the edges into `node`, but for the one from `except`. */
+static bool count_incoming(struct placer placer, uint32_t node, uint32_t except)
 {
-    const struct flow_node *branch = &placer->flow->nodes[node];
-    uint32_t to = position == POINT_TAKEN ? branch->taken : branch->next;
-    bool only_way_in = to != FLOW_NONE && !placer->flow->nodes[to].entered &&
-                       placer->flow->nodes[to].predecessor_count == 1 &&
-                       branch->taken != branch->next;
+    const struct flow *flow = placer.site->flow;
+    const struct flow_node *here = &flow->nodes[node];
+    struct checkpoint start = checkpoint(placer.placement);
+    bool placed =
+        !here->entered && here->predecessor_count && here->predecessor_count <= MAX_INCOMING;
 
-    /*
-     * Where the edge has a block to itself, count there: the branch then stays where it is
-     * predicted, and a rare outcome costs the common one nothing.
-     */
-    if (windows__cost(placer->placement->windows, placer->flow, node) != 0 && only_way_in &&
-        place_in_run(placer, to, false, 0))
+    for (uint32_t i = 0; placed && i < here->predecessor_count; i++) {
+        uint32_t from = flow->predecessors[here->first_predecessor + i];
+        const struct flow_node *source = &flow->nodes[from];
+        uint8_t kind = source->instruction.flow;
+
+        if (from == except)
+            continue;
+        if (kind == FLOW_BRANCH && source->taken != source->next)
+            placed = count_edge(placer, from, source->taken == node ? POINT_TAKEN : POINT_AFTER);
+        else
+            placed = (kind == FLOW_NEXT || (kind == FLOW_JUMP && source->instruction.target)) &&
+                     count_block(placer, from, kind == FLOW_NEXT);
+    }
+    return settle(placer.placement, start, placed);
+}
+
+static bool count_outgoing(struct placer placer, struct stretch s)
+{
+    struct checkpoint start = checkpoint(placer.placement);
+
+    return s.high == s.last && placer.site->flow->nodes[s.last].instruction.flow == FLOW_BRANCH &&
+           settle(placer.placement, start,
+                  count_edge(placer, s.last, POINT_AFTER) &&
+                      count_edge(placer, s.last, POINT_TAKEN));
+}
+
+/* Counts the times that control passes just before `node`, or just after it. */
+static bool count_block(struct placer placer, uint32_t node, bool after)
+{
+    struct stretch s = stretch_around(placer, node, after);
+    struct placer for_free = placer;
+
+    for_free.depth = for_free.max_cost = 0;
+    if ((placer.depth && count_outgoing(for_free, s)) || count_in_stretch(placer, s))
         return true;
-    return add_point(placer, node, position, 0);
+    return placer.depth &&
+           ((s.low == s.first && count_incoming(deeper(placer, 1), s.first, FLOW_NONE)) ||
+            count_outgoing(deeper(placer, 1), s));
 }
 
-static bool place_on_edges_into(const struct placer *placer, uint32_t node, unsigned blocks)
+/* All that reaches a branch, less its other edge, which may have to be counted `directly`. */
+static bool count_difference(struct placer placer, uint32_t branch, enum point_position position,
+                             bool directly)
 {
-    const struct flow_node *here = &placer->flow->nodes[node];
+    struct checkpoint start = checkpoint(placer.placement);
+    struct placer other = deeper(placer, -1);
 
-    if (here->entered || here->predecessor_count == 0 || here->predecessor_count > MAX_INCOMING)
+    if (directly)
+        other.depth = 0;
+    return settle(placer.placement, start,
+                  count_edge(other, branch, position == POINT_TAKEN ? POINT_AFTER : POINT_TAKEN) &&
+                      count_block(deeper(placer, 1), branch, false));
+}
+
+static bool count_edge(struct placer placer, uint32_t branch, enum point_position position)
+{
+    const struct flow *flow = placer.site->flow;
+    const struct flow_node *here = &flow->nodes[branch];
+    uint32_t to = position == POINT_TAKEN ? here->taken : here->next;
+    bool is_edge = to != FLOW_NONE && here->taken != here->next;
+    struct checkpoint start = checkpoint(placer.placement);
+    struct placer direct = placer;
+
+    /* A block that only this edge leads to is best: a rare outcome then costs the other nothing. */
+    direct.depth = 0;
+    if (!windows__at(placer.placement->points.windows, here->instruction.address) && is_edge &&
+        !flow->nodes[to].entered && flow->nodes[to].predecessor_count == 1 &&
+        count_block(direct, to, false))
+        return true;
+    if (count_at(placer, branch, position))
+        return true;
+    if (!placer.depth)
         return false;
-    for (uint32_t i = 0; i < here->predecessor_count; i++) {
-        uint32_t from = placer->flow->predecessors[here->first_predecessor + i];
-        const struct flow_node *source = &placer->flow->nodes[from];
-        uint8_t flow = source->instruction.flow;
-        bool placed = false;
-
-        if (flow == FLOW_BRANCH && source->taken != source->next)
-            placed = add_point(placer, from, source->taken == node ? POINT_TAKEN : POINT_AFTER, 0);
-        else if (flow == FLOW_NEXT || (flow == FLOW_JUMP && source->instruction.target))
-            placed = place_in_run(placer, from, flow == FLOW_NEXT, blocks);
-        if (!placed)
-            return false;
-    }
-    return true;
+    /* The second way is all that arrives where the edge ends, less the other edges there. */
+    return count_difference(placer, branch, position, true) ||
+           settle(placer.placement, start,
+                  is_edge && count_incoming(deeper(placer, -1), to, branch) &&
+                      count_block(deeper(placer, 1), to, false)) ||
+           count_difference(placer, branch, position, false);
 }
 
-static bool has_effect(const struct site *site, unsigned outcome)
+static bool count_outcome(struct placement *placement, const struct site *site, unsigned outcome)
 {
-    return site->effect[outcome].count || site->effect[outcome].misses;
-}
+    struct placer placer = {placement, site, outcome, {0}, 1, MAX_DEPTH, WINDOW_IMPOSSIBLE - 1};
 
-/* Gives a site two counters of its own, one for each outcome. */
-static bool place_site(struct placement *placement, const struct site *site, unsigned counter)
-{
-    struct placer placer = {placement, site->flow, {.counter = counter}};
-    bool placed;
-
-    if (site->kind == SITE_BRANCH) {
-        unsigned points = placement->points->len;
-
-        for (int attempt = 0; attempt < 2; attempt++) {
-            bool was_held = windows__at(placement->windows, site->address);
-
-            g_array_set_size(placement->points, points);
-            placer.count.counter = counter;
-            placed = place_on_branch(&placer, site->node, POINT_AFTER);
-            placer.count.counter = counter + 1;
-            placed = placed && place_on_branch(&placer, site->node, POINT_TAKEN);
-            /* If one edge made the branch move, the other is counted there for free. */
-            if (was_held || !windows__at(placement->windows, site->address))
-                break;
-        }
-        return placed;
-    }
+    if (!site->effect[outcome].count && !site->effect[outcome].misses)
+        return true;
+    if (site->kind == SITE_BRANCH)
+        return count_edge(placer, site->node, outcome ? POINT_TAKEN : POINT_AFTER);
     if (site->kind == SITE_RETURN) {
         placer.count.result_bytes = site->result_bytes;
         placer.count.adds_result = site->counts_result;
     }
-    return place_in_run(&placer, site->node, false, MAX_BLOCKS);
+    return count_block(placer, site->node, false);
 }
 
-/* Sites with the same key have the same outcomes, or the one's are a split of the other's. */
-static void *sharing_key(const struct site *site)
+static bool count_site(struct placement *placement, const struct site *site)
 {
-    struct placer placer = {.flow = site->flow};
-    uint32_t first, last, node = site->node;
+    const struct windows *windows = placement->points.windows;
+    struct checkpoint start = checkpoint(placement);
+    bool was_held = windows__at(windows, site->address);
+    bool placed = count_outcome(placement, site, 0) &&
+                  (site->kind == SITE_PASS || count_outcome(placement, site, 1));
 
-    if (site->kind == SITE_RETURN)
-        return (void *)(site->address << 8 | site->result_bytes << 1 | site->counts_result);
-    flow__straight_run(site->flow, node, &first, &last);
-    while (node < last && may_cross(&placer, node))
-        node++;
-    return (void *)(site->flow->nodes[node].instruction.address << 8);
-}
-
-static void add_terms(struct placement *placement, const struct site *site, unsigned counter)
-{
-    for (unsigned i = 0; i < 2; i++) {
-        /* A SITE_PASS that shares a branch's counters takes both edges. */
-        struct term term = {site, site->kind == SITE_PASS ? 0 : i, counter + i};
-
-        if (has_effect(site, term.outcome))
-            g_array_append_val(placement->terms, term);
+    /* If one edge made the branch move, the other is counted there with no jumps of its own. */
+    if (site->kind == SITE_BRANCH && !was_held && windows__at(windows, site->address)) {
+        settle(placement, start, false);
+        return count_site(placement, site);
     }
+    return settle(placement, start, placed);
 }
 
 static void place_sites(struct placement *placement, const struct plan *plan)
 {
     /* Those with the fewest places to go choose first. */
     static const enum site_kind order[] = {SITE_BRANCH, SITE_RETURN, SITE_PASS};
-    g_autoptr(GHashTable) counters = g_hash_table_new(NULL, NULL);
 
     for (size_t turn = 0; turn < G_N_ELEMENTS(order); turn++) {
         for (unsigned i = 0; i < plan->sites->len; i++) {
             const struct site *site = &g_array_index(plan->sites, struct site, i);
-            unsigned points = placement->points->len;
-            void *counter;
 
-            if (site->kind != order[turn])
-                continue;
-            if (!g_hash_table_lookup_extended(counters, sharing_key(site), NULL, &counter)) {
-                if (!place_site(placement, site, placement->counter_count)) {
-                    g_array_set_size(placement->points, points);
-                    continue;
-                }
-                counter = GUINT_TO_POINTER(placement->counter_count);
-                g_hash_table_insert(counters, sharing_key(site), counter);
-                placement->counter_count += 2;
-            }
-            add_terms(placement, site, GPOINTER_TO_UINT(counter));
-            placement->counted[i] = true;
+            if (site->kind == order[turn])
+                placement->counted[i] = count_site(placement, site);
         }
     }
 }
@@ -274,21 +271,20 @@ static void place_sites(struct placement *placement, const struct plan *plan)
 static void place_hook(struct placement *placement, const struct plan *plan,
                        const struct symbol *function, unsigned reason)
 {
-    struct placer placer = {placement, plan__flow_at(plan, function->address), {0}};
-    uint32_t node;
+    struct spot spot = {plan__flow_at(plan, function->address), 0, POINT_BEFORE};
 
-    if (!placer.flow) {
-        placer.flow = flow__new(plan->binary, function->address, NULL);
-        if (!placer.flow)
+    if (!spot.flow) {
+        spot.flow = flow__new(plan->binary, function->address, NULL);
+        if (!spot.flow)
             return;
-        g_ptr_array_add(placement->flows, (void *)placer.flow);
+        g_ptr_array_add(placement->flows, (void *)spot.flow);
     }
-    node = placer.flow->entry;
+    spot.node = spot.flow->entry;
     /* Step over a landing mark. The arguments are still whole after it, and the flags dead. */
-    if (placer.flow->nodes[node].instruction.traits & TRAIT_PINNED)
-        node = placer.flow->nodes[node].next;
-    if (node != FLOW_NONE)
-        add_point(&placer, node, POINT_BEFORE, reason);
+    if (spot.flow->nodes[spot.node].instruction.traits & TRAIT_PINNED)
+        spot.node = spot.flow->nodes[spot.node].next;
+    if (spot.node != FLOW_NONE)
+        points__add_hook(&placement->points, spot, reason);
 }
 
 static void place_hooks(struct placement *placement, const struct plan *plan)
@@ -303,33 +299,23 @@ static void place_hooks(struct placement *placement, const struct plan *plan)
     }
 }
 
-static int compare_points(const void *left, const void *right)
-{
-    const struct point *a = left, *b = right;
-
-    if (a->address != b->address)
-        return a->address < b->address ? -1 : 1;
-    return (int)a->position - (int)b->position;
-}
-
 struct placement *placement__new(const struct plan *plan, struct placement_options options)
 {
     struct placement *placement = g_new(struct placement, 1);
 
     *placement = (struct placement){
-        .windows = windows__new(options.running),
-        .points = g_array_new(false, false, sizeof(struct point)),
         .terms = g_array_new(false, false, sizeof(struct term)),
         .counted = g_new0(bool, plan->sites->len + 1),
         .flows = g_ptr_array_new_with_free_func((GDestroyNotify)flow__free),
     };
+    points__init(&placement->points, options.running);
     if (binary__has_text_relocations(plan->binary))
         return placement;
     if (options.hooks)
         place_hooks(placement, plan);
     if (options.counters)
         place_sites(placement, plan);
-    g_array_sort(placement->points, compare_points);
+    points__sort(&placement->points);
     return placement;
 }
 
@@ -337,8 +323,7 @@ void placement__free(struct placement *placement)
 {
     if (!placement)
         return;
-    windows__free(placement->windows);
-    g_array_unref(placement->points);
+    points__clear(&placement->points);
     g_array_unref(placement->terms);
     g_free(placement->counted);
     g_ptr_array_unref(placement->flows);

@@ -10,7 +10,9 @@
 #include "doorbell_layout.h"
 #include "engine/hot/assembly.h"
 #include "engine/hot/hot.h"
+#include "target/remote.h"
 
+#define MEMORY_FILE_NAME "aeprof"
 #define COUNTER_ROW_SIZE (1UL << COUNTER_ROW_SHIFT)
 #define COUNTERS_PER_ROW (COUNTER_ROW_SIZE / sizeof(uint64_t))
 #define FIRST_ROW_OFFSET (DOORBELL_SIZE + COUNTER_SPARE_ROWS * COUNTER_ROW_SIZE)
@@ -37,6 +39,7 @@ struct block {
 
 struct hot {
     int fd;
+    int lock; /* held while this aeprof lives; no target gets this opening of the file */
     struct file_id file;
     unsigned cpu_count;
     uint8_t *shared;
@@ -48,6 +51,32 @@ struct hot {
     GArray *blocks; /* struct block, by offset */
 };
 
+struct hot_visit {
+    struct hot *hot;
+    pid_t tid;
+    struct remote *remote;
+    const GArray *maps; /* as they were before the visit */
+    int memory;
+    int their_fd; /* the memory file as the process knows it, once it has been given */
+    struct stub_setup setup;
+};
+
+/* One change to a process's code. */
+struct edit {
+    uint64_t address;
+    GBytes *bytes;
+};
+
+/* Makes the edits, which are in order, in the code of a binary that other threads are running. */
+bool pages__edit(struct hot_visit *visit, struct binary *binary, uint64_t bias, const GArray *edits,
+                 GError **error);
+/* Makes the edits in place, `shift` bytes from their addresses. No thread may run that code. */
+bool pages__write(const struct hot_visit *visit, const GArray *edits, uint64_t shift,
+                  GError **error);
+size_t pages__round_up(size_t size);
+
+/* Whether the mapping is of the memory file of any aeprof, this one or another. */
+bool hot__is_any_aeprofs(const struct mapping *mapping);
 struct image *hot__image(struct hot *hot, const struct plan *plan,
                          struct placement_options options);
 bool hot__owns(const struct hot *hot, const struct mapping *mapping);

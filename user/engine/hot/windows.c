@@ -7,6 +7,7 @@ enum {
     COST_INSTRUCTION = 1,
     COST_TWO_JUMPS = 12,
     COST_STORE = 8,
+    COST_LAST_RESORT = 200,
 };
 
 struct windows {
@@ -87,11 +88,13 @@ static unsigned cost_to_displace(const struct windows *windows, const struct flo
         return WINDOW_IMPOSSIBLE;
     if (flow->nodes[node].unreachable)
         return 0;
-    if (instruction->flow == FLOW_CALL || (instruction->traits & (TRAIT_PINNED | TRAIT_LOCKED)))
+    if (instruction->flow == FLOW_CALL || (instruction->traits & TRAIT_PINNED))
         return WINDOW_IMPOSSIBLE;
-    if (stores_data(instruction))
-        return may_publish(flow, node) ? WINDOW_IMPOSSIBLE : COST_STORE;
-    return COST_INSTRUCTION;
+    /* These hold most of an operation's samples. In running code they can be the only long ones. */
+    if ((instruction->traits & TRAIT_LOCKED) ||
+        (stores_data(instruction) && may_publish(flow, node)))
+        return windows->running ? COST_LAST_RESORT : WINDOW_IMPOSSIBLE;
+    return stores_data(instruction) ? COST_STORE : COST_INSTRUCTION;
 }
 
 /* Whether `node` may follow node - 1 in a window: nothing else leads to it. */

@@ -201,11 +201,12 @@ static bool check_process(pid_t pid, GError **error)
 }
 
 /* /proc is read after the events are open, so that no mapping can fall between the two. */
-bool sampler__watch(struct sampler *sampler, pid_t pid, GError **error)
+bool sampler__watch(struct sampler *sampler, pid_t pid, bool with_forks, GError **error)
 {
     if (!check_process(pid, error) || !sideband__watch(sampler->sideband, pid, error) ||
         !recorder__scan(sampler->recorder, pid, error) ||
-        !bpf_source__add(sampler->source, pid, TARGET_WATCHED, error))
+        !bpf_source__add(sampler->source, pid, with_forks ? TARGET_WITH_FORKS : TARGET_WATCHED,
+                         error))
         return false;
     /* It may have gone during the scan. From here on, the BPF programs guard against PID reuse. */
     if (!check_process(pid, error)) {
@@ -219,6 +220,11 @@ bool sampler__follow(struct sampler *sampler, pid_t pid, GError **error)
 {
     return check_process(pid, error) && sideband__follow(sampler->sideband, pid, error) &&
            bpf_source__add(sampler->source, pid, TARGET_WAITING, error);
+}
+
+GArray *sampler__processes(const struct sampler *sampler)
+{
+    return bpf_source__targets(sampler->source);
 }
 
 void sampler__stop(struct sampler *sampler)

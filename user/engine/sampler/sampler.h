@@ -26,10 +26,16 @@ struct sampler;
 struct sampler *sampler__new(const struct sampler_options *options, GError **error);
 void sampler__free(struct sampler *sampler);
 
-/* Samples every thread of a running process, later ones too, but not its children. */
-bool sampler__watch(struct sampler *sampler, pid_t pid, GError **error);
+/*
+ * Samples every thread of a running process, later ones too. Its children are left out, or
+ * `with_forks`, sampled until they call exec.
+ */
+bool sampler__watch(struct sampler *sampler, pid_t pid, bool with_forks, GError **error);
 /* Samples a child that has not yet called exec, from that call on, with all its descendants. */
 bool sampler__follow(struct sampler *sampler, pid_t pid, GError **error);
+
+/* The processes that are being sampled: an array of pid_t. */
+GArray *sampler__processes(const struct sampler *sampler);
 
 /* Reads everything that has happened so far. */
 void sampler__drain(struct sampler *sampler);

@@ -6,7 +6,6 @@
 #include <sys/epoll.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
 #include <sys/sysmacros.h>
 #include <time.h>
 #include <unistd.h>
@@ -201,22 +200,10 @@ static bool record_new_threads(struct sideband *sideband, pid_t pid, GHashTable 
     return true;
 }
 
-/* It takes a descriptor for each thread and CPU, which soon passes the usual soft limit. */
-static void raise_file_limit(void)
-{
-    struct rlimit limit;
-
-    if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
-        limit.rlim_cur = limit.rlim_max;
-        setrlimit(RLIMIT_NOFILE, &limit);
-    }
-}
-
 bool sideband__watch(struct sideband *sideband, pid_t pid, GError **error)
 {
     g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
 
-    raise_file_limit();
     for (int pass = 0; pass < MAX_THREAD_PASSES; pass++) {
         unsigned before = g_hash_table_size(seen);
 

@@ -1,0 +1,140 @@
+#!/usr/bin/env bats
+# --patch gives exact counts in a running process, and leaves it as it was.
+
+load helpers
+load process
+
+# start_target COMMAND...: sets `target`.
+start_target() {
+    in_background "$@" >output
+    target=$!
+    wait_until grep -q ready output
+}
+
+# attach OPTION...: sets `profiler`.
+attach() {
+    : >progress
+    in_background "$AEPROF" --json profile.json -p "$target" "$@" >stdout 2>progress
+    profiler=$!
+    wait_until grep -q attached progress
+}
+
+detach() {
+    kill -TERM "$profiler"
+    wait "$profiler"
+}
+
+assert_target_is_well() {
+    runs_freely "$target"
+    kill -TERM "$target"
+    wait "$target"
+}
+
+assert_window_is_exact() {
+    local before
+
+    start_target "$WORKLOADS/actors-$1" --wait --move --truth truth mix
+    before=$(code_of "$target")
+    attach --patch
+    kill -USR1 "$target"
+    wait_until grep -q 'done' output
+    detach
+    wait_until code_is "$target" "$before"
+    kill -USR2 "$target"
+    wait "$target"
+    assert_truth exact
+}
+
+@test "--patch counts a known window exactly, with gcc" {
+    assert_window_is_exact gcc-O2
+}
+
+@test "--patch counts a known window exactly, with clang" {
+    assert_window_is_exact clang-O2
+}
+
+@test "--patch counts a known window exactly, in a shared library" {
+    assert_window_is_exact shared
+}
+
+@test "without --patch, a running process gets no mapping of ours" {
+    start_target "$WORKLOADS/vigilant" mixed
+    attach --func 'vigilant_*'
+    [[ $(grep -c memfd:aeprof "/proc/$target/maps") == 0 ]]
+    detach
+    assert_target_is_well
+}
+
+@test "epoll_wait does not fail in the thread that is stopped, and repeated runs leave two mappings" {
+    local descriptors
+
+    start_target "$WORKLOADS/vigilant" epoll
+    descriptors=$(ls "/proc/$target/fd")
+    for _ in 1 2 3 4 5; do
+        profile --patch --func vigilant_mix -d 0.05 -p "$target"
+        assert_json 'operation("vigilant_mix").count' '.kind == "exact" and .value >= 1000'
+    done
+    [[ $(grep -c memfd:aeprof "/proc/$target/maps") == 2 ]]
+    [[ $(ls "/proc/$target/fd") == "$descriptors" ]]
+    assert_target_is_well
+}
+
+@test "a child that was forked during the run loses its patches too" {
+    local before child
+
+    start_target "$WORKLOADS/vigilant" forking
+    before=$(code_of "$target")
+    attach --patch --func vigilant_mix
+    kill -USR1 "$target"
+    wait_until grep -q child output
+    child=$(awk '$1 == "child" { print $2 }' output)
+    [[ $(code_of "$child") != "$before" ]]
+    detach
+    wait_until code_is "$child" "$before"
+    assert_target_is_well
+}
+
+@test "the patches of a killed aeprof are harmless, and the next run removes them" {
+    local before
+
+    start_target "$WORKLOADS/vigilant" mixed
+    before=$(code_of "$target")
+    attach --patch --func 'vigilant_*'
+    kill -KILL "$profiler"
+    wait "$profiler" || true
+    [[ $(code_of "$target") != "$before" ]]
+    profile --patch --func vigilant_mix -d 0.1 -p "$target"
+    assert_json 'operation("vigilant_mix").count' '.kind == "exact" and .value > 0'
+    wait_until code_is "$target" "$before"
+    assert_target_is_well
+}
+
+@test "a process that is patched already falls back to uprobes" {
+    start_target "$WORKLOADS/vigilant" mixed
+    attach --patch --func vigilant_mix
+    "$AEPROF" --patch --func vigilant_mix -d 0.1 -p "$target" >second 3>&-
+    grep 'another aeprof' second
+    detach
+    assert_target_is_well
+}
+
+@test "a process with a seccomp filter falls back to uprobes" {
+    start_target "$WORKLOADS/confined" "$WORKLOADS/vigilant" epoll
+    profile --patch --func vigilant_mix -d 0.1 -p "$target"
+    grep seccomp stdout
+    assert_target_is_well
+}
+
+@test "a process under a debugger falls back to uprobes" {
+    in_background strace -o /dev/null "$WORKLOADS/vigilant" epoll >output
+    wait_until grep -q ready output
+    target=$(pgrep -P "$!")
+    profile --patch --func vigilant_mix -d 0.1 -p "$target"
+    kill -TERM "$target"
+    wait "$!"
+    grep debugger stdout
+}
+
+@test "rounds of attaching, some of them killed, do no harm" {
+    "$E2E/../soak.sh" 20 3>&-
+}

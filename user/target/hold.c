@@ -1,0 +1,85 @@
+/* Chooses and stops the thread through which a process is patched. */
+#include "target/hold.h"
+
+#include <errno.h>
+#include <sys/syscall.h>
+
+#include "base/system.h"
+#include "target/trace.h"
+
+/* From worst to best. */
+enum fitness {
+    UNFIT,           /* dead, or in a wait that no stop can end */
+    IN_OTHER_CALL,   /* a long write could come back short */
+    IN_TIMED_WAIT,   /* the call starts again, and so does its timeout */
+    RUNNING,         /* it loses a millisecond */
+    IN_RESUMED_WAIT, /* the kernel takes the call up where it was */
+};
+
+static enum fitness fitness_of(pid_t tid)
+{
+    g_autofree char *state = system__status_text(tid, "State");
+    g_autofree char *path = g_strdup_printf("/proc/%d/syscall", tid);
+    g_autofree char *call = NULL;
+
+    if (!state || !strchr("RST", state[0]))
+        return UNFIT;
+    if (!g_file_get_contents(path, &call, NULL, NULL) || !g_ascii_isdigit(call[0]))
+        return RUNNING;
+    switch (strtol(call, NULL, 10)) {
+    case SYS_futex:
+    case SYS_nanosleep:
+    case SYS_clock_nanosleep:
+    case SYS_ppoll:
+    case SYS_pselect6:
+    case SYS_wait4:
+    case SYS_waitid:
+    case SYS_restart_syscall:
+        return IN_RESUMED_WAIT;
+    case SYS_write:
+    case SYS_writev:
+    case SYS_sendto:
+    case SYS_sendmsg:
+    case SYS_sendfile:
+    case SYS_recvfrom:
+    case SYS_recvmsg:
+        return IN_OTHER_CALL;
+    default:
+        return IN_TIMED_WAIT;
+    }
+}
+
+bool hold__choose(struct hold *hold, pid_t pid, GError **error)
+{
+    g_autofree char *path = g_strdup_printf("/proc/%d/task", pid);
+    g_autoptr(GDir) threads = g_dir_open(path, 0, NULL);
+    enum fitness best = UNFIT;
+    const char *name;
+
+    if (system__status_number(pid, "TracerPid") > 0)
+        return fail(error, EBUSY, "a debugger is attached to it");
+    while (best < IN_RESUMED_WAIT && threads && (name = g_dir_read_name(threads))) {
+        pid_t tid = strtol(name, NULL, 10);
+        enum fitness fitness = fitness_of(tid);
+
+        if (fitness > best) {
+            best = fitness;
+            *hold = (struct hold){tid, pid, false};
+        }
+    }
+    return best != UNFIT || fail(error, ESRCH, "none of its threads can be stopped");
+}
+
+bool hold__stop(struct hold *hold, GError **error)
+{
+    if (!hold->stopped)
+        hold->stopped = trace__seize(hold->tid, 0) && trace__interrupt(hold->tid);
+    return hold->stopped || fail(error, errno, "it cannot be stopped with ptrace");
+}
+
+void hold__release(struct hold *hold)
+{
+    if (hold->stopped)
+        trace__detach(hold->tid, 0);
+    hold->stopped = false;
+}
