@@ -30,7 +30,8 @@ assert_target_is_well() {
     wait "$target"
 }
 
-assert_window_is_exact() {
+# count_window VARIANT
+count_window() {
     local before
 
     start_target "$WORKLOADS/actors-$1" --wait --move --truth truth mix
@@ -42,19 +43,23 @@ assert_window_is_exact() {
     wait_until code_is "$target" "$before"
     kill -USR2 "$target"
     wait "$target"
-    assert_truth exact
 }
 
 @test "--patch counts a known window exactly, with gcc" {
-    assert_window_is_exact gcc-O2
+    count_window gcc-O2
+    assert_truth exact
 }
 
 @test "--patch counts a known window exactly, with clang" {
-    assert_window_is_exact clang-O2
+    count_window clang-O2
+    assert_truth exact
 }
 
-@test "--patch counts a known window exactly, in a shared library" {
-    assert_window_is_exact shared
+# One copy of mailbox_send there has no long instruction near it, and stays on uprobes.
+@test "--patch counts a known window in a shared library" {
+    count_window shared
+    assert_truth honest
+    assert_truth exact 'actor_step|mailbox_receive|(queue|spsc)_.*|scheduler_.*'
 }
 
 @test "without --patch, a running process gets no mapping of ours" {

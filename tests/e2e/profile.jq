@@ -2,14 +2,11 @@
 
 def operation($name): first(.operations[] | select(.name == $name)) // null;
 
-# The share of all samples that has the operation on its stack. With too few to give a figure it is
-# next to nothing; a figure withheld for any other reason is an error.
+# The share of all samples that has the operation on its stack.
 def share($name):
     operation($name).total_cycles as $cycles
-    | if $cycles.value then $cycles.value / (.samples.kept * .samples.period_ns * .cycles_per_ns)
-    elif $cycles.why // "" | test("too few samples") then 0
-    else error("\($name) has no time: \($cycles)")
-    end;
+    | ($cycles.value // error("\($name) has no time: \($cycles)"))
+        / (.samples.kept * .samples.period_ns * .cycles_per_ns);
 
 # Whether a figure meets a standard:
 #   exact              it is exact and right

@@ -1,6 +1,9 @@
 /* What follows from an operation's counts and cycles. */
 #include "model/measures.h"
 
+/* How many times its estimate the truth may be. Five samples are enough, and four are not. */
+#define MAX_DOUBT 2.4
+
 static bool above_zero(struct figure figure)
 {
     return figure.kind != FIGURE_ABSENT && figure.value > 0;
@@ -9,7 +12,7 @@ static bool above_zero(struct figure figure)
 bool measures__seen(const struct measures *measures)
 {
     return above_zero(measures->count) || above_zero(measures->misses) ||
-           above_zero(measures->cycles);
+           above_zero(measures__cycles(measures));
 }
 
 bool measures__never_ran(const struct measures *measures)
@@ -20,8 +23,9 @@ bool measures__never_ran(const struct measures *measures)
 
 struct figure measures__cycles(const struct measures *measures)
 {
-    if (measures->cycles.kind == FIGURE_ESTIMATE && measures->cycles.value <= 0)
-        return figure__absent("too little time to measure; run longer or raise --frequency");
+    if (measures->cycles.kind == FIGURE_ESTIMATE &&
+        measures->cycles.high >= MAX_DOUBT * measures->cycles.value)
+        return figure__absent("too few samples fell in it; run for longer or raise -F");
     return measures->cycles;
 }
 

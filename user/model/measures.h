@@ -7,7 +7,7 @@
 bool measures__seen(const struct measures *measures);
 /* Whether the operation is known not to have run, as opposed to not having been seen. */
 bool measures__never_ran(const struct measures *measures);
-/* The cycles in all. Work that no sample hit is absent, not free. */
+/* The cycles in all. Work that hardly any sample hit is absent, not free. */
 struct figure measures__cycles(const struct measures *measures);
 /* The cycles for each counted operation or message. */
 struct figure measures__average(const struct measures *measures);

@@ -3,7 +3,6 @@
 
 #include "model/measures.h"
 
-#define MIN_TIMED_SHARE 0.99
 #define NOT_FOUND "no mailbox or send operation was found"
 
 static struct measures sum_role(const struct profile *profile, enum operation_role role)
@@ -39,24 +38,6 @@ static struct measures sum_mailboxes(const struct profile *profile)
     return sum;
 }
 
-/* A few batches that were too brief to time must not take away the average of all the rest. */
-static struct figure average_of_timed(const struct profile *profile, const struct measures *all)
-{
-    struct measures timed = {0};
-
-    for (guint i = 0; i < profile->operations->len; i++) {
-        const struct operation_profile *operation = profile->operations->pdata[i];
-
-        if (operation->role == ROLE_MESSAGE && figure__known(operation->total.cycles)) {
-            timed.count = figure__add(timed.count, operation->total.count);
-            timed.cycles = figure__add(timed.cycles, operation->total.cycles);
-        }
-    }
-    if (!figure__known(all->count) || timed.count.value < MIN_TIMED_SHARE * all->count.value)
-        return measures__average(all);
-    return measures__average(&timed);
-}
-
 /* A whole count beats a lower bound, which beats no message, which beats no operation. */
 static int worth(struct figure count)
 {
@@ -77,8 +58,7 @@ struct summary summary__of(const struct profile *profile)
                                           : figure__absent("the clock's rate is unknown");
 
     summary.messages = chosen->count;
-    summary.cycles_per_message =
-        summary.from_sends ? measures__average(&sends) : average_of_timed(profile, &mailboxes);
+    summary.cycles_per_message = measures__average(chosen);
     summary.throughput = figure__divide(cycles_per_second, summary.cycles_per_message);
     summary.observed_rate = figure__divide(chosen->count, figure__exact(profile->seconds));
     return summary;

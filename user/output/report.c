@@ -262,7 +262,8 @@ static void add_reason(struct reasons *reasons, const char *name, const char *wh
 /* The figure that explains why there is no average, unless the count already does. */
 static struct figure cycles_of(const struct measures *measures)
 {
-    return figure__known(measures->count) ? measures__average(measures) : measures->cycles;
+    return figure__known(measures->count) ? measures__average(measures)
+                                          : measures__cycles(measures);
 }
 
 static void add_operation_reasons(struct reasons *reasons,

@@ -88,7 +88,8 @@ static struct place *place_in_binary(struct places *places, const struct locatio
         if (!frame.name) {
             g_autofree char *file = g_path_get_basename(path);
 
-            frame.name = made_up = g_strdup_printf("%s+0x%" PRIx64, file, address);
+            made_up = g_strdup_printf("%s+0x%" PRIx64, file, address);
+            frame.name = made_up;
         }
         place->frames[i] = profile__add_frame(places->profile, &frame);
     }

@@ -4,8 +4,6 @@
 #include "base/system.h"
 #include "session/timing.h"
 
-/* With fewer, the truth may be several times the estimate. */
-#define MIN_SAMPLES 5
 /* Calls that are in progress when probes start or stop are counted but not timed. */
 #define MIN_TIMED_SHARE 0.99
 
@@ -61,8 +59,6 @@ static struct figure sampled_cycles(uint64_t samples, double weight, bool distor
     if (distorted)
         return figure__absent("the probes took far longer than the operation; launch the program "
                               "under aeprof without --exact or --no-patch to time it");
-    if (samples < MIN_SAMPLES)
-        return figure__absent("too few samples fell in it; run for longer or raise -F");
     return figure__from_events(samples, weight);
 }
 
@@ -86,10 +82,12 @@ static void time_by_samples(struct operation_profile *operation, const uint64_t 
 }
 
 static void add_costs(struct profile *profile, const struct run_facts *facts,
-                      const struct counting *counting)
+                      const struct counting *counting, const struct sampler *sampler)
 {
-    double samples = MAX(profile->samples.kept, 1), sampling = sampler__cost(facts->frequency);
-    double probing = prober__cost_ns(counting->prober) / (samples * profile->sample_period_ns);
+    double samples = MAX(profile->samples.kept, 1);
+    double target_ns = samples * profile->sample_weight_ns;
+    double sampling = sampler__spent_ns(sampler) / target_ns;
+    double probing = prober__cost_ns(counting->prober) / target_ns;
 
     /* Both rest on a calibration, which the program's own caches can shift this much. */
     profile->sampling_cost = figure__estimate(sampling, sampling / 2, sampling * 2);
@@ -141,7 +139,7 @@ struct profile *results__gather(const struct run_facts *facts, struct counting *
             time_by_samples(out[id], samples + (size_t)id * profile->core_count,
                             profile->core_count, weight,
                             prober__distorts(counting->prober, catalog__get(catalog, id)));
-    add_costs(profile, facts, counting);
+    add_costs(profile, facts, counting, sampler);
     add_texts(profile, counting);
     return profile;
 }

@@ -7,7 +7,6 @@
 struct run_facts {
     const char *target;
     uint64_t duration_ns;
-    unsigned frequency;
     uint64_t samples_in_stubs;
 };
 

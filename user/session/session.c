@@ -209,8 +209,7 @@ void session__free(struct session *session)
 
 struct profile *session__profile(struct session *session)
 {
-    struct run_facts facts = {.target = session->target->str,
-                              .frequency = session->options.frequency};
+    struct run_facts facts = {.target = session->target->str};
 
     if (!session->stop_ns)
         sampler__drain(session->sampler);
