@@ -13,7 +13,6 @@
 enum demand {
     ANYTHING,
     STEPS_AND_SENDS,
-    QUEUE_COUNTS,
     EVERYTHING,
 };
 
@@ -59,12 +58,11 @@ static bool is_whole(const struct plan *plan, const struct operation *operation,
     return false;
 }
 
-static bool is_demanded(enum demand demand, const struct operation *operation, bool misses)
+static bool is_demanded(enum demand demand, const struct operation *operation)
 {
     if (!operation->can_miss)
         return demand >= STEPS_AND_SENDS && operation->role != ROLE_SEND;
-    /* A loop that tests once for each message may leave no branch that only a miss takes. */
-    return demand == EVERYTHING || (demand == QUEUE_COUNTS && !(misses && operation->batch));
+    return demand == EVERYTHING;
 }
 
 static bool figure_holds(const struct site_counter *counter, enum demand demand,
@@ -73,7 +71,7 @@ static bool figure_holds(const struct site_counter *counter, enum demand demand,
     int64_t seen = (misses ? counter->misses : counter->count)[operation->id];
     bool whole = is_whole(counter->plan, operation, misses);
 
-    if (whole ? seen == truth : seen <= truth && !is_demanded(demand, operation, misses))
+    if (whole ? seen == truth : seen <= truth && !is_demanded(demand, operation))
         return true;
     print_error("%s %s: %s%ld, but %ld is true\n", operation->name, misses ? "misses" : "count",
                 whole ? "" : ">=", seen, truth);
@@ -158,9 +156,9 @@ int main(void)
     const struct CMUnitTest tests[] = {
         VARIANT("gcc-O0", EVERYTHING),
         VARIANT("clang-O0", EVERYTHING),
-        VARIANT("gcc-O2", QUEUE_COUNTS),
-        VARIANT("clang-O2", QUEUE_COUNTS),
-        VARIANT("no-pie", QUEUE_COUNTS),
+        VARIANT("gcc-O2", EVERYTHING),
+        VARIANT("clang-O2", EVERYTHING),
+        VARIANT("no-pie", EVERYTHING),
         VARIANT("gcc-lto", ANYTHING),
         VARIANT("clang-lto", ANYTHING),
         VARIANT("plain", STEPS_AND_SENDS),

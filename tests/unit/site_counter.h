@@ -77,6 +77,17 @@ static void step_copy(struct site_counter *counter, pid_t thread, const struct i
     ptrace(PTRACE_SETREGS, thread, NULL, regs);
 }
 
+static uint64_t tested_value(const struct site *site, const struct user_regs_struct *regs)
+{
+    const uint64_t by_number[] = {regs->rax, regs->rdx, regs->rcx, regs->rbx, regs->rsi, regs->rdi,
+                                  regs->rbp, regs->rsp, regs->r8,  regs->r9,  regs->r10, regs->r11,
+                                  regs->r12, regs->r13, regs->r14, regs->r15};
+    uint64_t value = 0;
+
+    memcpy(&value, &by_number[site->tested], site->result_bytes);
+    return value;
+}
+
 static void count_hit(struct site_counter *counter, pid_t thread)
 {
     const GArray *sites = counter->plan->sites;
@@ -84,6 +95,7 @@ static void count_hit(struct site_counter *counter, pid_t thread)
     bool stepped = false;
 
     ptrace(PTRACE_GETREGS, thread, NULL, &regs);
+    const struct user_regs_struct before = regs;
     uint64_t address = regs.rip - 1 - counter->bias;
     for (unsigned i = 0; i < sites->len; i++) {
         const struct site *site = &g_array_index(sites, struct site, i);
@@ -94,10 +106,9 @@ static void count_hit(struct site_counter *counter, pid_t thread)
         if (!stepped)
             step_copy(counter, thread, step, &regs);
         stepped = true;
-        uint64_t result = 0;
-        memcpy(&result, &regs.rax, site->result_bytes);
+        uint64_t result = tested_value(site, &before);
         bool outcome = site->kind == SITE_BRANCH ? regs.rip - counter->bias == step->target
-                                                 : site->kind == SITE_RETURN && result == 0;
+                                                 : site->kind != SITE_PASS && result == 0;
 
         counter->count[site->operation->id] +=
             site->counts_result ? (int64_t)result : site->effect[outcome].count;

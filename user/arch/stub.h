@@ -30,8 +30,10 @@ struct stub_setup {
 
 struct stub_count {
     unsigned counter;
-    /* If not 0, the function's result is tested, and 0 goes to the next counter. */
+    /* If not 0, so many bytes of the register `tested` are tested, and 0 goes to the next counter.
+     */
     uint8_t result_bytes;
+    uint8_t tested;
     bool adds_result;
     uint32_t dead; /* the registers that it may change */
 };

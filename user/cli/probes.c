@@ -28,8 +28,10 @@ static void print_sites(const struct plan *plan, bool running)
 {
     static const char *const headings[] = {"<operation",  "address",      "<site",
                                            "<counted by", "<in function", NULL};
-    static const char *const kinds[] = {
-        [SITE_PASS] = "pass", [SITE_BRANCH] = "branch", [SITE_RETURN] = "return"};
+    static const char *const kinds[] = {[SITE_PASS] = "pass",
+                                        [SITE_BRANCH] = "branch",
+                                        [SITE_RETURN] = "return",
+                                        [SITE_REGISTER] = "register"};
     bool *counted = g_new0(bool, plan->sites->len);
     bool patched = plan->sites->len && hot__can_patch(plan, running, counted);
     struct table *table = table__new(headings);

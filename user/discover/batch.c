@@ -1,8 +1,10 @@
 /*
  * Counts the copies of a queue function that moves many messages. Each straight run of code weighs
  * as many messages as it stores, which holds however the loop was unrolled or peeled. A miss is an
- * edge that gives up before anything was moved.
+ * edge that gives up before anything was moved. Where a loop has one edge for giving up early and
+ * late, its counter tells the two apart.
  */
+#include "discover/progress.h"
 #include "discover/region.h"
 
 /* What a call may have done when it reaches a node. */
@@ -20,6 +22,7 @@ struct analysis {
     unsigned *bytes;         /* for each run, at its first store: the bytes copied */
     bool *may_copy;          /* the call can go on from this node to copy a message */
     uint8_t *states;
+    uint32_t *witnesses; /* for each node, the registers that are zero just if nothing was moved */
 };
 
 static const struct instruction *instruction_at(const struct analysis *analysis, uint32_t node)
@@ -210,6 +213,35 @@ static void find_states(struct analysis *analysis)
     }
 }
 
+static uint32_t *find_witnesses(const struct analysis *analysis)
+{
+    const struct region *region = &analysis->region;
+    g_autofree uint8_t *steps = g_new0(uint8_t, region->flow->count);
+
+    for (uint32_t i = 0; i < region->flow->count; i++) {
+        if (analysis->bytes[i])
+            steps[i] = PROGRESS_MOVES;
+        else if (!region__branches_at(region, i) && region__follow(region, i) == FLOW_NONE)
+            steps[i] = PROGRESS_ENDS;
+    }
+    return progress__witnesses(analysis->planner->binary, region->flow, steps);
+}
+
+/* Whether an edge is the only way to where it leads. */
+static bool owns_its_end(const struct analysis *analysis, uint32_t branch, unsigned outcome)
+{
+    const struct flow_node *nodes = analysis->region.flow->nodes;
+    uint32_t node = region__edge(&analysis->region, branch, outcome);
+
+    return node != FLOW_NONE && !nodes[node].entered && nodes[node].predecessor_count == 1;
+}
+
+static bool has_witness(const struct analysis *analysis, uint32_t branch)
+{
+    return analysis->witnesses[branch] &&
+           (owns_its_end(analysis, branch, 0) || owns_its_end(analysis, branch, 1));
+}
+
 /* Why the misses cannot be told from the branches, or NULL. */
 static const char *doubt_about_misses(const struct analysis *analysis)
 {
@@ -221,7 +253,7 @@ static const char *doubt_about_misses(const struct analysis *analysis)
         uint8_t state = analysis->states[i];
         unsigned ways = edge_may_copy(analysis, i, 0) + edge_may_copy(analysis, i, 1);
 
-        if (ways == 1 && (state & MOVED) && state != MOVED)
+        if (ways == 1 && (state & MOVED) && state != MOVED && !has_witness(analysis, i))
             return "one branch ends both the calls that moved nothing and the others";
         if (ways == 0 && state == FRESH)
             return "one of its branches has no clear outcome";
@@ -231,10 +263,39 @@ static const char *doubt_about_misses(const struct analysis *analysis)
     return any_miss && any_loop ? NULL : "its loop or its test for full or empty was not found";
 }
 
+/* Adds `weight` misses each time a call that has moved nothing passes `branch` to reach `node`. */
+static void count_empty_handed(struct analysis *analysis, uint32_t branch, uint32_t node,
+                               int weight)
+{
+    struct site *site = planner__add_site(analysis->planner, analysis->region.labels[branch].copy,
+                                          SITE_REGISTER, node);
+
+    site->tested = g_bit_nth_lsf(analysis->witnesses[branch], -1);
+    site->result_bytes = sizeof(uint64_t);
+    site->effect[1].misses = weight;
+}
+
+static void add_miss(struct analysis *analysis, uint32_t branch, unsigned gives_up)
+{
+    const struct region *region = &analysis->region;
+
+    if (!(analysis->states[branch] & MOVED)) {
+        planner__add_site(analysis->planner, region->labels[branch].copy, SITE_BRANCH, branch)
+            ->effect[gives_up]
+            .misses = 1;
+    } else if (owns_its_end(analysis, branch, gives_up)) {
+        count_empty_handed(analysis, branch, region__edge(region, branch, gives_up), 1);
+    } else {
+        count_empty_handed(analysis, branch, branch, 1);
+        count_empty_handed(analysis, branch, region__edge(region, branch, !gives_up), -1);
+    }
+}
+
 static void add_misses(struct analysis *analysis, const struct copy *copies)
 {
     find_may_copy(analysis);
     find_states(analysis);
+    analysis->witnesses = find_witnesses(analysis);
 
     const char *doubt = doubt_about_misses(analysis);
     if (doubt) {
@@ -247,9 +308,7 @@ static void add_misses(struct analysis *analysis, const struct copy *copies)
         bool falls = edge_may_copy(analysis, i, 0);
 
         if (falls != edge_may_copy(analysis, i, 1))
-            planner__add_site(analysis->planner, analysis->region.labels[i].copy, SITE_BRANCH, i)
-                ->effect[falls]
-                .misses = 1;
+            add_miss(analysis, i, falls);
     }
 }
 
@@ -279,5 +338,6 @@ void batch__plan(struct planner *planner, const struct copy *copies, size_t coun
         add_misses(&analysis, copies);
     else
         planner__add_gap(planner, copies, false, "its loop does not store whole messages");
+    g_free(analysis.witnesses);
     region__clear(&analysis.region);
 }

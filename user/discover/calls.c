@@ -185,6 +185,7 @@ bool calls__plan_returns(struct planner *planner, const struct copy *copy)
 
         site->effect[0].count = 1;
         site->effect[1].misses = 1;
+        site->tested = REGISTER_RESULT;
         site->result_bytes = size;
         site->counts_result = copy->batch;
     }

@@ -6,9 +6,10 @@
 
 /* A site has two outcomes, numbered as below. */
 enum site_kind {
-    SITE_PASS,   /* 0: the instruction is about to run */
-    SITE_BRANCH, /* a conditional branch. 0: falls through, 1: taken */
-    SITE_RETURN, /* a return. 0: the result is not zero, 1: it is zero */
+    SITE_PASS,     /* 0: the instruction is about to run */
+    SITE_BRANCH,   /* a conditional branch. 0: falls through, 1: taken */
+    SITE_RETURN,   /* a return. 0: the result is not zero, 1: it is zero */
+    SITE_REGISTER, /* the instruction is about to run. 0: `tested` is not zero, 1: it is zero */
 };
 
 /* What one outcome adds to its operation. A negative weight takes back a double count. */
@@ -25,7 +26,8 @@ struct site {
     uint32_t node; /* the instruction, in `flow` */
     uint64_t address;
     struct site_effect effect[2];
-    uint8_t result_bytes; /* SITE_RETURN: the width of the result */
+    uint8_t result_bytes; /* SITE_RETURN and SITE_REGISTER: the width of what is tested */
+    uint8_t tested;       /* for both, the register that holds it (arch/registers.h) */
     bool counts_result;   /* SITE_RETURN: outcome 0 adds the result, not 1, to the count */
     bool inlined;
 };

@@ -37,12 +37,15 @@ enum {
 #define ABSOLUTE(reg, address) MODRM(0, reg, 4), 0x25, BYTES32(address)
 
 /* Those that may be borrowed: not the result, the stack registers, or R12, which encodes apart. */
-static const struct {
-    uint8_t dwarf, encoding;
-} borrowable[] = {
-    {X86_RCX, 1},  {X86_RDX, 2},  {X86_RSI, 6}, {X86_RDI, 7},  {X86_R8, 8},   {X86_R9, 9},
-    {X86_R10, 10}, {X86_R11, 11}, {X86_RBX, 3}, {X86_R13, 13}, {X86_R14, 14}, {X86_R15, 15},
-};
+static const uint8_t borrowable[] = {X86_RCX, X86_RDX, X86_RSI, X86_RDI, X86_R8,  X86_R9,
+                                     X86_R10, X86_R11, X86_RBX, X86_R13, X86_R14, X86_R15};
+
+static uint8_t encoding_of(uint8_t dwarf)
+{
+    static const uint8_t first_eight[] = {0, 2, 1, 3, 6, 7, 5, 4};
+
+    return dwarf < sizeof(first_eight) ? first_eight[dwarf] : dwarf;
+}
 
 /* The registers that one counter works with, and what it must put back. */
 struct scratch {
@@ -107,8 +110,8 @@ static struct scratch choose_scratch(const struct stub_count *count)
         scratch.free = scratch.count = 1; /* RAX is encoded as 0 */
     for (int dead = 1; dead >= 0; dead--) {
         for (size_t i = 0; i < G_N_ELEMENTS(borrowable) && scratch.count < needed; i++) {
-            if ((int)(count->dead >> borrowable[i].dwarf & 1) == dead) {
-                scratch.registers[scratch.count++] = borrowable[i].encoding;
+            if ((int)(count->dead >> borrowable[i] & 1) == dead) {
+                scratch.registers[scratch.count++] = encoding_of(borrowable[i]);
                 scratch.free += dead;
             }
         }
@@ -208,10 +211,12 @@ static void add_locked(struct stub_writer *writer, const struct scratch *scratch
     add_in_row(writer, scratch, counter, adds_second);
 }
 
-/* Zero-extends the result into a register, and tests it. */
-static void test_result(struct stub_writer *writer, uint8_t into, unsigned bytes)
+/* Zero-extends the tested register into another, which may be the same, and tests that. */
+static void test_result(struct stub_writer *writer, uint8_t into, const struct stub_count *count)
 {
-    EMIT(writer, REX(into, 0), 0x8b, MODRM(3, into, 0)); /* mov into, rax */
+    uint8_t from = encoding_of(count->tested), bytes = count->result_bytes;
+
+    EMIT(writer, REX(into, from), 0x8b, MODRM(3, into, from)); /* mov into, from */
     if (bytes < 8) {
         EMIT(writer, REX(0, into), 0xc1, MODRM(3, 4, into), 64 - 8 * bytes); /* shl */
         EMIT(writer, REX(0, into), 0xc1, MODRM(3, 5, into), 64 - 8 * bytes); /* shr */
@@ -229,7 +234,7 @@ void stub__count(struct stub_writer *writer, const struct stub_count *count)
     if (count->result_bytes) {
         size_t if_zero, past_zero;
 
-        test_result(writer, scratch.registers[scratch.count - 1], count->result_bytes);
+        test_result(writer, scratch.registers[scratch.count - 1], count);
         if_zero = EMIT(writer, 0x0f, 0x84, BYTES32(0))->len; /* jz */
         add(writer, &scratch, count->counter, count->adds_result);
         past_zero = EMIT(writer, JMP, BYTES32(0))->len;

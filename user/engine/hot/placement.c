@@ -4,7 +4,6 @@
  */
 #include "engine/hot/placement.h"
 
-#include "arch/registers.h"
 #include "doorbell_layout.h"
 
 enum {
@@ -92,7 +91,7 @@ static bool may_cross(struct placer placer, uint32_t node)
         return false;
     if ((instruction->traits & TRAIT_PINNED) && instruction->writes)
         return false; /* a system call, which may never return */
-    return !placer.count.result_bytes || !(instruction->writes & 1U << REGISTER_RESULT);
+    return !placer.count.result_bytes || !(instruction->writes & 1U << placer.count.tested);
 }
 
 /* The gaps between instructions that one counter could stand in. Gap N lies just before node N. */
@@ -230,7 +229,8 @@ static bool count_outcome(struct placement *placement, const struct site *site, 
         return true;
     if (site->kind == SITE_BRANCH)
         return count_edge(placer, site->node, outcome ? POINT_TAKEN : POINT_AFTER);
-    if (site->kind == SITE_RETURN) {
+    if (site->kind != SITE_PASS) {
+        placer.count.tested = site->tested;
         placer.count.result_bytes = site->result_bytes;
         placer.count.adds_result = site->counts_result;
     }
@@ -256,8 +256,14 @@ static bool count_site(struct placement *placement, const struct site *site)
 static void place_sites(struct placement *placement, const struct plan *plan)
 {
     /* Those with the fewest places to go choose first. */
-    static const enum site_kind order[] = {SITE_BRANCH, SITE_RETURN, SITE_PASS};
+    static const enum site_kind order[] = {SITE_BRANCH, SITE_RETURN, SITE_REGISTER, SITE_PASS};
 
+    for (unsigned i = 0; i < plan->sites->len; i++) {
+        const struct site *site = &g_array_index(plan->sites, struct site, i);
+
+        if (site->kind == SITE_REGISTER)
+            points__reserve(&placement->points, site->flow, site->tested);
+    }
     for (size_t turn = 0; turn < G_N_ELEMENTS(order); turn++) {
         for (unsigned i = 0; i < plan->sites->len; i++) {
             const struct site *site = &g_array_index(plan->sites, struct site, i);

@@ -12,7 +12,7 @@ void points__init(struct points *points, bool running)
 {
     *points =
         (struct points){windows__new(running), g_array_new(false, false, sizeof(struct point)),
-                        g_hash_table_new(NULL, NULL)};
+                        g_hash_table_new(NULL, NULL), g_hash_table_new(NULL, NULL)};
 }
 
 void points__clear(struct points *points)
@@ -20,6 +20,18 @@ void points__clear(struct points *points)
     windows__free(points->windows);
     g_array_unref(points->list);
     g_hash_table_unref(points->index);
+    g_hash_table_unref(points->tested);
+}
+
+static uint32_t reserved(const struct points *points, const struct flow *flow)
+{
+    return GPOINTER_TO_UINT(g_hash_table_lookup(points->tested, flow));
+}
+
+void points__reserve(struct points *points, const struct flow *flow, unsigned tested)
+{
+    g_hash_table_insert(points->tested, (void *)flow,
+                        GUINT_TO_POINTER(reserved(points, flow) | 1U << tested));
 }
 
 /* The registers that are overwritten before they are read, on every path from `node`. */
@@ -68,8 +80,9 @@ static struct point point_at(struct spot spot, struct stub_count count)
 
 static void *key_of(const struct point *point)
 {
-    return (void *)(point->address << 8 | point->count.result_bytes << 4 |
-                    point->count.adds_result << 3 | (point->hook != 0) << 2 | point->position);
+    return (void *)(point->address << 12 | point->count.tested << 8 |
+                    point->count.result_bytes << 4 | point->count.adds_result << 3 |
+                    (point->hook != 0) << 2 | point->position);
 }
 
 static const struct point *find(const struct points *points, const struct point *wanted)
@@ -104,7 +117,7 @@ static unsigned add(struct points *points, struct spot spot, struct point point)
         return known->count.counter;
     windows__cover(points->windows, spot.flow, spot.node);
     point.count.counter = points->list->len * COUNTERS_PER_POINT;
-    point.count.dead = dead_at(spot);
+    point.count.dead = dead_at(spot) & ~reserved(points, spot.flow);
     g_hash_table_insert(points->index, key_of(&point), GUINT_TO_POINTER(points->list->len));
     g_array_append_val(points->list, point);
     return point.count.counter;

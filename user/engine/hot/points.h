@@ -25,6 +25,8 @@ struct points {
     struct windows *windows;
     GArray *list;      /* struct point. To take some back, shorten it */
     GHashTable *index; /* a hint of where in the list a point is */
+    GHashTable
+        *tested; /* for a struct flow, the registers that sites test: no counter spoils them */
 };
 
 struct spot {
@@ -35,6 +37,9 @@ struct spot {
 
 void points__init(struct points *points, bool running);
 void points__clear(struct points *points);
+
+/* Keeps the counters in `flow` from changing a register that the program may be done with. */
+void points__reserve(struct points *points, const struct flow *flow, unsigned tested);
 
 /* Of `count`, only what it does with the result matters. 0 if there is such a point already. */
 unsigned points__cost(const struct points *points, struct spot spot, struct stub_count count);
