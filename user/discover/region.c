@@ -32,11 +32,26 @@ static Dwarf_Word number_of(Dwarf_Die *die, unsigned name)
     return number;
 }
 
+/* The file that declares a function. libdw's own call for this aborts on split debug info. */
+static const char *file_of(Dwarf_Die die)
+{
+    Dwarf_Attribute attribute;
+    Dwarf_Word index;
+    Dwarf_Die unit;
+    Dwarf_Files *files;
+
+    if (dwarf_formudata(dwarf_attr_integrate(&die, DW_AT_decl_file, &attribute), &index) != 0 ||
+        !dwarf_cu_die(attribute.cu, &unit, NULL, NULL, NULL, NULL, NULL, NULL) ||
+        dwarf_getsrcfiles(&unit, &files, NULL) != 0)
+        return NULL;
+    return dwarf_filesrc(files, index, NULL, NULL);
+}
+
 static void label_range(struct region *region, const struct copy *copy, struct range range)
 {
     const struct flow *flow = region->flow;
     Dwarf_Die die = copy->die, unit;
-    const char *file = dwarf_decl_file(&die);
+    const char *file = file_of(die);
     int first_line = 0;
 
     dwarf_decl_line(&die, &first_line);
