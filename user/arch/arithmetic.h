@@ -1,4 +1,4 @@
-/* Recognises the few instructions that a loop's counter is made of. */
+/* Recognises the few instructions that a loop's counter, or a copy's length, is made of. */
 #pragma once
 
 #include <stddef.h>
@@ -14,3 +14,7 @@ enum arithmetic {
 };
 
 enum arithmetic arithmetic__of(const uint8_t *code, size_t size);
+
+/* The bytes that each turn of a repeated copy moves, or 0. `counter` is the set of its count's
+ * register. */
+unsigned arithmetic__repeated_copy(const uint8_t *code, size_t size, uint32_t *counter);

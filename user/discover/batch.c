@@ -4,6 +4,7 @@
  * edge that gives up before anything was moved. Where a loop has one edge for giving up early and
  * late, its counter tells the two apart.
  */
+#include "arch/arithmetic.h"
 #include "discover/progress.h"
 #include "discover/region.h"
 
@@ -37,6 +38,38 @@ static uint64_t line_at(const struct analysis *analysis, uint32_t node)
     return label->copy ? POSITION_LINE(label->position) : 0;
 }
 
+/* Code that is optimised for size copies with a repeated store, whose count is a constant. */
+static unsigned bytes_stored(const struct analysis *analysis, uint32_t node)
+{
+    const struct instruction *step = instruction_at(analysis, node);
+    struct binary *binary = analysis->planner->binary;
+    uint32_t first, last, counter;
+    size_t size;
+
+    if (step->stored != STORED_UNKNOWN)
+        return step->stored;
+    const uint8_t *code = binary__bytes(binary, step->address, &size);
+    unsigned unit = arithmetic__repeated_copy(code, size, &counter);
+
+    flow__straight_run(analysis->region.flow, node, &first, &last);
+    while (unit && node-- > first) {
+        step = instruction_at(analysis, node);
+        if (!(step->writes & counter))
+            continue;
+        code = binary__bytes(binary, step->address, &size);
+        return arithmetic__of(code, size) == ARITHMETIC_POSITIVE
+                   ? MIN(unit * step->constant, STORED_UNKNOWN)
+                   : STORED_UNKNOWN;
+    }
+    return STORED_UNKNOWN;
+}
+
+/* A thread-local address, which needs no register, is the caller's way to an argument. */
+static bool may_read_queue(const struct instruction *step)
+{
+    return (step->traits & TRAIT_LOADS) && (step->reads || step->reference);
+}
+
 static void find_landmarks(struct analysis *analysis)
 {
     g_autoptr(GHashTable) totals = g_hash_table_new(NULL, NULL);
@@ -46,12 +79,13 @@ static void find_landmarks(struct analysis *analysis)
         const struct instruction *step = instruction_at(analysis, i);
         void *line = GSIZE_TO_POINTER(line_at(analysis, i));
 
-        if (line && (step->traits & TRAIT_LOADS))
+        if (line && may_read_queue(step))
             analysis->first_position =
                 MIN(analysis->first_position, analysis->region.labels[i].position);
         if (!line || !step->stored)
             continue;
-        size_t total = GPOINTER_TO_SIZE(g_hash_table_lookup(totals, line)) + step->stored;
+        size_t total =
+            GPOINTER_TO_SIZE(g_hash_table_lookup(totals, line)) + bytes_stored(analysis, i);
         g_hash_table_insert(totals, line, GSIZE_TO_POINTER(total));
         if (total > most) {
             most = total;
@@ -70,12 +104,12 @@ static bool weigh_run(struct analysis *analysis, uint32_t first, uint32_t last, 
         const struct instruction *step = instruction_at(analysis, i);
 
         if (analysis->region.labels[i].copy &&
-            (step->flow == FLOW_CALL || step->stored == STORED_UNKNOWN))
+            (step->flow == FLOW_CALL || bytes_stored(analysis, i) == STORED_UNKNOWN))
             return false;
         if (line_at(analysis, i) != analysis->copy_line)
             continue;
         vectors += (step->traits & TRAIT_LOADS) && !step->writes;
-        *(step->traits & TRAIT_STORES ? &bytes : &frame_bytes) += step->stored;
+        *(step->traits & TRAIT_STORES ? &bytes : &frame_bytes) += bytes_stored(analysis, i);
         if (step->stored && store == FLOW_NONE)
             store = i;
     }
@@ -123,7 +157,7 @@ static bool starts_over(const struct analysis *analysis, uint32_t branch, unsign
         const struct label *label = &region->labels[node];
 
         if (label->copy && label->position == analysis->first_position &&
-            (instruction_at(analysis, node)->traits & TRAIT_LOADS))
+            may_read_queue(instruction_at(analysis, node)))
             return label->copy != region->labels[branch].copy ||
                    label->position <= region->labels[branch].position;
     }

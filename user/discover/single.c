@@ -2,6 +2,8 @@
  * Counts the copies of a queue function that moves one message, at the branch that tests for full
  * or empty. That is a branch after which the function is sure to write memory on just one side.
  */
+#include <string.h>
+
 #include "discover/region.h"
 
 /* How many instructions may lie between a test and the first write. */
@@ -19,6 +21,7 @@ struct analysis {
     struct region region;
     uint8_t *commits;    /* enum verdict, for each node */
     uint8_t *success;    /* for each test, its successful outcome plus 1 */
+    bool *merged;        /* a store in a tail that several copies share */
     uint64_t first_line; /* of the first write */
 };
 
@@ -27,7 +30,7 @@ static bool writes(const struct analysis *analysis, uint32_t node)
     const struct instruction *step = &analysis->region.flow->nodes[node].instruction;
 
     if (!analysis->region.labels[node].copy)
-        return false;
+        return analysis->merged[node];
     return (step->traits & (TRAIT_STORES | TRAIT_LOCKED)) ||
            (step->target &&
             copies__is_part_of(binary__function_at(analysis->planner->binary, step->target),
@@ -69,10 +72,68 @@ static bool tests_again(const struct region *region, uint32_t branch, unsigned o
     return false;
 }
 
+/* A call loads before it tests. With no load since a write, a branch uses that call's outcome. */
+static bool follows_write(const struct analysis *analysis, uint32_t node)
+{
+    const struct flow *flow = analysis->region.flow;
+    uint32_t first, last;
+
+    flow__straight_run(flow, node, &first, &last);
+    while (node-- > first) {
+        if (writes(analysis, node))
+            return true;
+        if (flow->nodes[node].instruction.traits & TRAIT_LOADS)
+            return false;
+    }
+    return false;
+}
+
 static bool comes_before_writes(const struct analysis *analysis, uint32_t node)
 {
     return region__branches_at(&analysis->region, node) &&
-           POSITION_LINE(analysis->region.labels[node].position) < analysis->first_line;
+           POSITION_LINE(analysis->region.labels[node].position) < analysis->first_line &&
+           !follows_write(analysis, node);
+}
+
+/* clang gives line 0, and no inlined function, to what it merged. The next such store from `node`.
+ */
+static uint32_t next_merged_store(const struct region *region, const struct copy *copy,
+                                  uint32_t node)
+{
+    Dwarf_Die die = copy->die, unit;
+
+    dwarf_diecu(&die, &unit, NULL, NULL);
+    for (unsigned i = 0; node != FLOW_NONE && i < MAX_DISTANCE; i++) {
+        const struct instruction *step = &region->flow->nodes[node].instruction;
+        int line = -1;
+
+        if (!region->labels[node].copy && (step->traits & TRAIT_STORES) &&
+            dwarf_lineno(dwarf_getsrc_die(&unit, step->address), &line) == 0 && line == 0)
+            return node;
+        node = region__follow(region, node);
+    }
+    return FLOW_NONE;
+}
+
+/* A test with no store of its own on either side has lost them to a merged tail. */
+static void find_merged_tails(struct analysis *analysis)
+{
+    const struct region *region = &analysis->region;
+    g_autofree bool *merged = flow__new_marks(region->flow);
+
+    for (uint32_t i = 0; i < region->flow->count; i++) {
+        uint32_t falls = region__edge(region, i, 0), taken = region__edge(region, i, 1);
+
+        if (!comes_before_writes(analysis, i) || commits(analysis, falls, 0) ||
+            commits(analysis, taken, 0))
+            continue;
+        falls = next_merged_store(region, region->labels[i].copy, falls);
+        taken = next_merged_store(region, region->labels[i].copy, taken);
+        if ((falls == FLOW_NONE) != (taken == FLOW_NONE))
+            merged[MIN(falls, taken)] = true;
+    }
+    memcpy(analysis->merged, merged, region->flow->count * sizeof(*merged));
+    memset(analysis->commits, UNSEEN, region->flow->count);
 }
 
 static void find_tests(struct analysis *analysis)
@@ -83,6 +144,7 @@ static void find_tests(struct analysis *analysis)
         if (writes(analysis, i) && region->labels[i].position)
             analysis->first_line =
                 MIN(analysis->first_line, POSITION_LINE(region->labels[i].position));
+    find_merged_tails(analysis);
     for (uint32_t i = 0; i < region->flow->count; i++) {
         if (!comes_before_writes(analysis, i))
             continue;
@@ -124,20 +186,14 @@ static void charge_tail(struct analysis *analysis, const struct copy *copy, uint
 {
     const struct region *region = &analysis->region;
     uint32_t node = region__edge(region, test, analysis->success[test] - 1);
-    Dwarf_Die die = copy->die, unit;
 
-    dwarf_diecu(&die, &unit, NULL, NULL);
-    for (unsigned i = 0; node != FLOW_NONE && i < MAX_DISTANCE; i++) {
+    for (unsigned i = 0; i < MAX_DISTANCE; i++, node = region__follow(region, node)) {
+        node = next_merged_store(region, copy, node);
+        if (node == FLOW_NONE)
+            return;
         const struct instruction *step = &region->flow->nodes[node].instruction;
-        int line = -1;
-
-        /* clang gives line 0 to what it merged. */
-        dwarf_lineno(dwarf_getsrc_die(&unit, step->address), &line);
-        if (!region->labels[node].copy && line == 0 && (step->traits & TRAIT_STORES))
-            planner__add_span(analysis->planner, copy->operation,
-                              (struct range){step->address, step->address + step->length},
-                              copy->depth);
-        node = region__follow(region, node);
+        planner__add_span(analysis->planner, copy->operation,
+                          (struct range){step->address, step->address + step->length}, copy->depth);
     }
 }
 
@@ -152,21 +208,21 @@ static void add_site(struct analysis *analysis, const struct copy *copy, uint32_
 }
 
 /* The first copy that writes without a test before it, or NULL. */
-static const struct copy *find_unguarded(struct analysis *analysis)
+static const struct copy *find_unguarded(struct analysis *analysis, const struct copy *copies)
 {
     const struct region *region = &analysis->region;
     g_autofree bool *seen = flow__new_marks(region->flow);
 
     for (uint32_t i = 0; i < region->flow->count; i++)
         if (writes(analysis, i) && !guarded(analysis, i, seen, 0))
-            return region->labels[i].copy;
+            return region->labels[i].copy ?: copies;
     return NULL;
 }
 
 static void add_sites(struct analysis *analysis, const struct copy *copies)
 {
     const struct region *region = &analysis->region;
-    const struct copy *unclear = find_unguarded(analysis);
+    const struct copy *unclear = find_unguarded(analysis, copies);
     bool any_code = false, any_test = false;
 
     if (unclear) {
@@ -196,11 +252,13 @@ void single__plan(struct planner *planner, const struct copy *copies, size_t cou
 {
     g_autofree uint8_t *verdicts = g_new0(uint8_t, copies->flow->count);
     g_autofree uint8_t *success = g_new0(uint8_t, copies->flow->count);
+    g_autofree bool *merged = flow__new_marks(copies->flow);
     struct analysis analysis = {
         .planner = planner,
         .function = catalog__preset(planner->catalog)->operations[copies->operation->id].function,
         .commits = verdicts,
         .success = success,
+        .merged = merged,
         .first_line = UINT64_MAX,
     };
 

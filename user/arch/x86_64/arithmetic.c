@@ -4,6 +4,8 @@
 #include <Zydis/Zydis.h>
 #include <stdbool.h>
 
+#include "arch/registers.h"
+
 /* With steps no larger, a 32-bit counter does not wrap in 16 million turns of a loop. */
 #define MAX_STEP 256
 
@@ -30,17 +32,37 @@ static enum arithmetic of_move(const ZydisDecodedOperand *source)
     return is_step(source->imm.value.s) ? ARITHMETIC_POSITIVE : ARITHMETIC_OTHER;
 }
 
-enum arithmetic arithmetic__of(const uint8_t *code, size_t size)
+static bool decode(const uint8_t *code, size_t size, ZydisDecodedInstruction *info,
+                   ZydisDecodedOperand *operands)
 {
     ZydisDecoder decoder;
+
+    ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
+    return ZYAN_SUCCESS(ZydisDecoderDecodeFull(&decoder, code, size, info, operands)) &&
+           info->operand_count;
+}
+
+unsigned arithmetic__repeated_copy(const uint8_t *code, size_t size, uint32_t *counter)
+{
+    ZydisDecodedInstruction info;
+    ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
+
+    *counter = 1U << X86_RCX;
+    if (!decode(code, size, &info, operands) || !(info.attributes & ZYDIS_ATTRIB_HAS_REP) ||
+        operands[0].type != ZYDIS_OPERAND_TYPE_MEMORY ||
+        operands[1].type != ZYDIS_OPERAND_TYPE_MEMORY)
+        return 0;
+    return operands[0].size / 8;
+}
+
+enum arithmetic arithmetic__of(const uint8_t *code, size_t size)
+{
     ZydisDecodedInstruction info;
     ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
     const ZydisDecodedOperand *source = &operands[1];
     int64_t step = 0;
 
-    ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
-    if (!ZYAN_SUCCESS(ZydisDecoderDecodeFull(&decoder, code, size, &info, operands)) ||
-        !info.operand_count || !is_wide(&operands[0]))
+    if (!decode(code, size, &info, operands) || !is_wide(&operands[0]))
         return ARITHMETIC_OTHER;
     switch (info.mnemonic) {
     case ZYDIS_MNEMONIC_XOR:
