@@ -34,6 +34,10 @@ struct session;
  * already iterates. A command gets the signal mask and the dispositions that aeprof has now.
  */
 struct session *session__start(const struct session_options *options, GError **error);
+/* Nothing is measured while it is paused, and what was gathered stays. */
+void session__pause(struct session *session, bool paused);
+/* Forgets what was gathered, and goes on. */
+void session__reset(struct session *session);
 /* Ends the measuring. A command that still runs goes on unharmed. */
 void session__stop(struct session *session);
 void session__free(struct session *session);

@@ -35,6 +35,10 @@ void prober__free(struct prober *prober);
 void prober__add(struct prober *prober, const struct probe_request *request);
 /* The process has exited or replaced its program. What it counted is kept. */
 void prober__forget(struct prober *prober, pid_t pid);
+/* While it is paused, nothing is counted and no probe is in place. */
+void prober__pause(struct prober *prober, bool paused);
+/* Forgets what was counted. */
+void prober__reset(struct prober *prober);
 /* Ends the counting, and starts to remove the probes. */
 void prober__stop(struct prober *prober);
 
