@@ -130,6 +130,25 @@ static void absences_name_cause_and_cure(void **state)
     catalog__free(catalog);
 }
 
+static unsigned notes_about(const char *variant)
+{
+    g_autofree char *path = workload(variant);
+    g_autoptr(GPtrArray) notes = g_ptr_array_new();
+    struct catalog *catalog = catalog__new((const char *[]){"now_ns", NULL});
+
+    plan__free(plan_of(catalog, path));
+    catalog__add_notes(catalog, notes);
+    catalog__free(catalog);
+    return notes->len;
+}
+
+static void unseen_inlining_is_noted(void **state)
+{
+    (void)state;
+    assert_int_equal(notes_about("plain"), 1);
+    assert_int_equal(notes_about("gcc-O2"), 0);
+}
+
 static void other_programs_have_one_absence(void **state)
 {
     struct catalog *catalog = catalog__new(NULL);
@@ -159,10 +178,12 @@ int main(void)
         VARIANT("gcc-O2", EVERYTHING),
         VARIANT("clang-O2", EVERYTHING),
         VARIANT("no-pie", EVERYTHING),
+        VARIANT("gcc-Os-split", EVERYTHING),
         VARIANT("gcc-lto", ANYTHING),
         VARIANT("clang-lto", ANYTHING),
         VARIANT("plain", STEPS_AND_SENDS),
         cmocka_unit_test(absences_name_cause_and_cure),
+        cmocka_unit_test(unseen_inlining_is_noted),
         cmocka_unit_test(other_programs_have_one_absence),
     };
 

@@ -10,6 +10,8 @@ ACTOR_FILES := $(wildcard tests/workloads/actors/*)
 
 # Each variant is built as $(WORKLOADS)/actors-VARIANT.
 ACTOR_VARIANTS := gcc-O0 gcc-O2 gcc-lto clang-O0 clang-O2 clang-lto plain static no-pie shared
+ACTOR_VARIANTS += gcc-Os-split
+ACTORS_gcc-Os-split := gcc -Os -g -gsplit-dwarf
 ACTORS_gcc-O0 := gcc -O0 -g
 ACTORS_gcc-O2 := gcc -O2 -g
 ACTORS_gcc-lto := gcc -O3 -flto -g

@@ -363,11 +363,15 @@ void batch__plan(struct planner *planner, const struct copy *copies, size_t coun
     region__init(&analysis.region, copies, count);
     find_landmarks(&analysis);
     unsigned unit = weigh(&analysis, region__message_size(copies));
-    for (uint32_t i = 0; unit && i < nodes; i++)
+    for (uint32_t i = 0; unit && i < nodes; i++) {
+        /* A breakpoint on a repeated store fires at each turn. Its count is set in the same run. */
+        bool repeated = instruction_at(&analysis, i)->stored == STORED_UNKNOWN;
+
         if (bytes[i])
-            planner__add_site(planner, analysis.region.labels[i].copy, SITE_PASS, i)
+            planner__add_site(planner, analysis.region.labels[i].copy, SITE_PASS, i - repeated)
                 ->effect[0]
                 .count = bytes[i] / unit;
+    }
     if (unit)
         add_misses(&analysis, copies);
     else

@@ -172,6 +172,13 @@ bool catalog__was_found(const struct catalog *catalog, const struct operation *o
     return entry_of(catalog, operation->id)->found;
 }
 
+void catalog__add_notes(const struct catalog *catalog, GPtrArray *notes)
+{
+    if (catalog->findings.blind)
+        g_ptr_array_add(notes, "a --func function has no debug info, so its figures leave out any "
+                               "inlined calls: build with -g to count them");
+}
+
 static void clear_absence(void *absence)
 {
     g_free(((struct absence *)absence)->why);

@@ -23,6 +23,9 @@ void catalog__free(struct catalog *catalog);
 unsigned catalog__size(const struct catalog *catalog);
 const struct operation *catalog__get(const struct catalog *catalog, unsigned id);
 
+/* Appends what a reader must know about the counts, as static strings. */
+void catalog__add_notes(const struct catalog *catalog, GPtrArray *notes);
+
 /* Something that was looked for and that no plan found. */
 struct absence {
     const char *name; /* an operation, or a --func pattern */

@@ -236,6 +236,21 @@ static bool looks_unoptimised(const struct flow *flow)
     return false;
 }
 
+/* Whether a function is optimised and has no debug info. */
+static bool is_opaque(const struct planner *planner, const struct flow *flow)
+{
+    return !copies__described_at(planner, flow->function->address) && !looks_unoptimised(flow);
+}
+
+/* A program with no actors of its own may still use the queues. */
+static bool has_opaque_main(struct planner *planner)
+{
+    const struct symbol *symbol = binary__symbol_named(planner->binary, "main");
+    const struct flow *flow = symbol ? planner__flow(planner, symbol->address, NULL) : NULL;
+
+    return flow && is_opaque(planner, flow);
+}
+
 /* Optimised code of the runtime or its actors that has no debug info may hide inlined copies. */
 static void check_for_hidden_copies(struct planner *planner)
 {
@@ -244,15 +259,18 @@ static void check_for_hidden_copies(struct planner *planner)
 
     for (unsigned i = 0; i < planner->copies->len; i++) {
         const struct copy *copy = &g_array_index(planner->copies, struct copy, i);
+        bool opaque =
+            !copy->inlined && !copy->remainder && copy->flow && is_opaque(planner, copy->flow);
 
-        if (copy->operation->role == ROLE_FUNCTION)
+        if (copy->operation->role == ROLE_FUNCTION) {
+            findings->blind |= opaque;
             continue;
+        }
         runtime = true;
         queues |= copy->operation->can_miss;
-        if (!copy->inlined && !copy->remainder && copy->flow &&
-            !copies__described_at(planner, copy->address))
-            optimised |= !looks_unoptimised(copy->flow);
+        optimised |= opaque;
     }
+    optimised = optimised || (queues && has_opaque_main(planner));
     findings->runtime |= runtime;
     findings->hidden |= optimised;
     if (!optimised && !(queues && findings->hidden))

@@ -110,6 +110,7 @@ static void add_texts(struct profile *profile, const struct counting *counting)
 
         g_array_append_val(profile->missing, missing);
     }
+    catalog__add_notes(counting->survey->catalog, profile->notes);
     for (unsigned i = 0; i < counting->notes->len; i++)
         g_ptr_array_add(profile->notes, (void *)profile__text(profile, counting->notes->pdata[i]));
 }
