@@ -11,7 +11,7 @@ $(BUILD)/tests/unit/%: tests/unit/%.c $(LIBRARY)
 -include $(UNIT_TESTS:=.d)
 
 # Loading BPF programs takes root. Building never does.
-AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo) env BUILD=$(abspath $(BUILD)) BPFTOOL=$(BPFTOOL)
+AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo) env -u SUDO_UID BUILD=$(abspath $(BUILD)) BPFTOOL=$(BPFTOOL)
 TESTS ?= $(UNIT_TESTS) $(wildcard tests/e2e/*.bats)
 
 .PHONY: test soak demo bench lint lint-format lint-shell lint-tidy

@@ -8,13 +8,15 @@
 
 #include "base/system.h"
 #include "cli/directory.h"
+#include "cli/invoker.h"
 
 struct destination {
-    char *path;     /* for messages */
-    int descriptor; /* the inherited one that the path names, or -1 */
-    int stream;     /* -1 for a file */
-    int directory;  /* held from the start, so that the path cannot be bent during the run */
-    char *name;     /* in that directory */
+    char *path;      /* for messages */
+    int descriptor;  /* the inherited one that the path names, or -1 */
+    int stream;      /* -1 for a file */
+    int directory;   /* held from the start, so that the path cannot be bent during the run */
+    char *name;      /* in that directory */
+    bool as_invoker; /* written with the rights of the user of sudo */
 };
 
 /* A file that is being written. It has no name for as long as the file system allows. */
@@ -47,6 +49,9 @@ static bool fail_to_write(const struct destination *destination, GError **error)
     if (code == ELOOP)
         return fail(error, code,
                     "will not write %s through a symbolic link; give the path that it leads to",
+                    destination->path);
+    if (code == EMLINK)
+        return fail(error, code, "will not write %s through a hard link; choose another place",
                     destination->path);
     return fail(error, code, "cannot write %s: %s; %s", destination->path, g_strerror(code),
                 cure_for(code));
@@ -149,6 +154,9 @@ static bool open_stream(struct destination *destination)
                                  O_WRONLY | O_NOFOLLOW | O_NOCTTY | O_CLOEXEC);
     if (destination->stream < 0 || fstat(destination->stream, &status) != 0)
         return false;
+    /* A file is replaced, which breaks a hard link. A stream would be written through it. */
+    if (status.st_nlink > 1)
+        return refuse(EMLINK);
     return is_stream(&status) || refuse(EINVAL);
 }
 
@@ -174,6 +182,9 @@ static bool open_path(struct destination *destination)
         return false;
     if (fstatat(destination->directory, destination->name, &status, AT_SYMLINK_NOFOLLOW) != 0)
         return errno == ENOENT && check_directory(destination);
+    /* Root can keep the owner of another's file. */
+    if (destination->as_invoker && S_ISREG(status.st_mode) && status.st_uid != invoker__get()->uid)
+        return refuse(EACCES);
     if (is_stream(&status))
         return open_stream(destination);
     if (S_ISLNK(status.st_mode))
@@ -182,6 +193,27 @@ static bool open_path(struct destination *destination)
         return refuse(S_ISDIR(status.st_mode) ? EISDIR : EINVAL);
     return faccessat(destination->directory, destination->name, W_OK, AT_EACCESS) == 0 &&
            check_directory(destination);
+}
+
+/*
+ * Under sudo, root writes only what the user cannot. Such a file stays root's: as the user's, it
+ * would let any program of theirs change it later, in a place that they were never given.
+ */
+static bool open_with_least_rights(struct destination *destination)
+{
+    bool opened;
+
+    destination->as_invoker = invoker__begin();
+    opened = open_path(destination);
+    if (!destination->as_invoker)
+        return opened;
+    invoker__end();
+    if (opened || (errno != EACCES && errno != EPERM))
+        return opened;
+    destination->as_invoker = false;
+    system__close(&destination->directory);
+    g_clear_pointer(&destination->name, g_free);
+    return open_path(destination);
 }
 
 struct destination *destination__open(const char *path, GError **error)
@@ -196,7 +228,8 @@ struct destination *destination__open(const char *path, GError **error)
     destination->path = g_strdup(g_str_equal(path, "-") ? "standard output" : path);
     destination->descriptor = descriptor_named(path);
     destination->stream = destination->directory = -1;
-    if (destination->descriptor >= 0 ? open_descriptor(destination) : open_path(destination))
+    if (destination->descriptor >= 0 ? open_descriptor(destination)
+                                     : open_with_least_rights(destination))
         return destination;
     fail_to_write(destination, error);
     destination__free(destination);
@@ -257,11 +290,15 @@ static bool replace_file(const struct destination *destination, format_writer *w
                          const struct views *views)
 {
     struct draft draft;
-    bool done = draft__open(&draft, destination->directory) &&
-                draft__inherit(&draft, destination) && write_to(draft.fd, writer, views) &&
-                draft__publish(&draft, destination);
+    bool done;
 
+    if (destination->as_invoker && !invoker__begin())
+        return false;
+    done = draft__open(&draft, destination->directory) && draft__inherit(&draft, destination) &&
+           write_to(draft.fd, writer, views) && draft__publish(&draft, destination);
     draft__close(&draft, destination->directory);
+    if (destination->as_invoker)
+        invoker__end();
     return done;
 }
 

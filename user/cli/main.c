@@ -2,6 +2,8 @@
 #include <glib.h>
 
 #include "cli/commands.h"
+#include "cli/console.h"
+#include "cli/invoker.h"
 
 static const struct {
     const char *name;
@@ -12,6 +14,10 @@ static const struct {
 
 int main(int argc, char **argv)
 {
+    g_autoptr(GError) error = NULL;
+
+    if (!invoker__find(&error))
+        return console__fail(error);
     for (size_t i = 0; argc > 1 && i < G_N_ELEMENTS(commands); i++)
         if (g_str_equal(argv[1], commands[i].name))
             return commands[i].main(argc - 1, argv + 1);

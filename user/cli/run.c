@@ -10,6 +10,7 @@
 #include "base/system.h"
 #include "cli/console.h"
 #include "cli/interrupts.h"
+#include "cli/invoker.h"
 
 /* How long an interrupted command has to finish before the report is written without it. */
 #define GRACE_MS 2000
@@ -103,6 +104,7 @@ int run__profile(struct session_options options, double seconds, struct outputs 
 
     options.on_exit = on_target_exit;
     options.context = &run;
+    options.user = invoker__get();
     if (!interrupts__catch(&error))
         return console__fail(error);
     run.session = session__start(&options, &error);

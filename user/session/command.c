@@ -6,7 +6,6 @@
 
 #include "base/system.h"
 #include "session/session.h"
-#include "target/launch.h"
 
 /* How long after a module is mapped its hold may still come. */
 #define GRACE_MS 200
@@ -179,14 +178,14 @@ void command__expect(struct command *command, pid_t pid, struct module module)
         command->timer = g_timeout_add_full(G_PRIORITY_LOW, GRACE_MS / 4, on_timer, command, NULL);
 }
 
-struct command *command__new(char *const *arguments, GError **error)
+struct command *command__new(char *const *arguments, const struct launch_user *user, GError **error)
 {
     struct command *command = g_new0(struct command, 1);
 
     command->name = g_strdup(arguments[0]);
     command->expected = g_array_new(false, false, sizeof(struct expected));
     command->launch.channel = -1;
-    if (launch__prepare(&command->launch, arguments, error))
+    if (launch__prepare(&command->launch, arguments, user, error))
         return command;
     command__free(command);
     return NULL;
@@ -232,6 +231,10 @@ bool command__start(struct command *command, const struct command_options *optio
     while (!answered)
         g_main_context_iteration(NULL, true);
     code = launch__result(&command->launch);
+    if (code < 0)
+        return fail(error, -code,
+                    "cannot run %s as the user of sudo: %s; unset SUDO_UID to run it as root",
+                    command->name, g_strerror(-code));
     if (code)
         return fail(error, SESSION_EXEC_FAILED + code, "cannot run %s: %s; check its %s",
                     command->name, g_strerror(code), code == ENOENT ? "name" : "type and mode");

@@ -3,6 +3,7 @@
 
 #include "engine/sampler/sampler.h"
 #include "session/counting.h"
+#include "target/launch.h"
 
 struct command_options {
     struct counting *counting;
@@ -14,7 +15,8 @@ struct command_options {
 struct command;
 
 /* Makes the process, which waits. Call it before any thread is started or signal blocked. */
-struct command *command__new(char *const *arguments, GError **error);
+struct command *command__new(char *const *arguments, const struct launch_user *user,
+                             GError **error);
 /* Returns once it has called exec. A failure of that has the code SESSION_EXEC_FAILED + errno. */
 bool command__start(struct command *command, const struct command_options *options, GError **error);
 /* Lets every process go on alone. */

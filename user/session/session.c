@@ -158,7 +158,7 @@ static bool start(struct session *session, GError **error)
     if (!session->options.command)
         return find_processes(session, error) && start_engines(session, error) &&
                attach(session, error);
-    session->command = command__new(session->options.command, error);
+    session->command = command__new(session->options.command, session->options.user, error);
     return session->command && start_engines(session, error) && launch(session, error);
 }
 

@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "model/profile.h"
+#include "target/launch.h"
 
 enum patch_mode {
     PATCH_LAUNCHED, /* only programs that aeprof starts */
@@ -19,6 +20,7 @@ struct session_options {
     double budget; /* 0.03 is 3% */
     bool exact;
     enum patch_mode patch;
+    const struct launch_user *user; /* whom the command runs as; NULL for our own user */
     /* Called from GLib's default main context when the command, or the last PID, has exited. */
     void (*on_exit)(void *context);
     void *context;

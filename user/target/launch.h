@@ -5,16 +5,30 @@
 
 #include "base/error.h"
 
+/* Whom a command runs as. */
+struct launch_user {
+    uid_t uid;
+    gid_t gid;
+    gid_t *groups;
+    size_t group_count;
+    char *name, *home, *shell;
+};
+
 struct launch {
     pid_t pid;
     int channel;
 };
 
-/* Makes the child, which waits. It gets the signal mask that the caller has now. */
-bool launch__prepare(struct launch *launch, char *const *command, GError **error);
+/* Makes the child, which waits. It gets the signal mask that the caller has now. `user` may be
+ * NULL. */
+bool launch__prepare(struct launch *launch, char *const *command, const struct launch_user *user,
+                     GError **error);
 /* Lets it call exec. */
 void launch__release(const struct launch *launch);
-/* Becomes readable once exec has succeeded or failed. Then: 0, or the errno of the failure. */
+/*
+ * The channel becomes readable once exec has succeeded or failed. Then: 0, the errno of exec, or
+ * the negated errno of a failure to become the user.
+ */
 int launch__result(const struct launch *launch);
 /* Ends a child that was never released. */
 void launch__cancel(struct launch *launch);
