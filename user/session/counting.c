@@ -36,6 +36,20 @@ struct counting *counting__new(struct survey *survey, struct prober *prober, str
     return counting;
 }
 
+void counting__pause(struct counting *counting, bool paused)
+{
+    if (counting->hot)
+        hot__pause(counting->hot, paused);
+    prober__pause(counting->prober, paused);
+}
+
+void counting__reset(struct counting *counting)
+{
+    if (counting->hot)
+        hot__reset(counting->hot);
+    prober__reset(counting->prober);
+}
+
 void counting__stop(struct counting *counting)
 {
     counting->stopped = true;
@@ -236,6 +250,19 @@ static void withhold_differences(const struct plan *plan, struct operation_profi
     }
 }
 
+/* An operation that was under way when the counting began or paused is in only one of two terms. */
+static void clamp_differences(struct operation_profile *operation, unsigned core_count)
+{
+    for (unsigned core = 0; core <= core_count; core++) {
+        struct measures *m = core < core_count ? &operation->cores[core] : &operation->total;
+
+        if (m->count.kind == FIGURE_EXACT && m->count.value < 0)
+            m->count = figure__exact(0);
+        if (m->misses.kind == FIGURE_EXACT && m->misses.value < 0)
+            m->misses = figure__exact(0);
+    }
+}
+
 void counting__read(const struct counting *counting, struct operation_profile *const *out,
                     unsigned core_count)
 {
@@ -244,9 +271,12 @@ void counting__read(const struct counting *counting, struct operation_profile *c
 
     if (counting->hot)
         hot__read(counting->hot, out);
-    for (unsigned id = 0; id < catalog__size(catalog); id++)
-        if (out[id])
-            prober__read(counting->prober, catalog__get(catalog, id), out[id]);
+    for (unsigned id = 0; id < catalog__size(catalog); id++) {
+        if (!out[id])
+            continue;
+        prober__read(counting->prober, catalog__get(catalog, id), out[id]);
+        clamp_differences(out[id], core_count);
+    }
     for (const GList *plan = plans; plan; plan = plan->next)
         withhold_differences(plan->data, out, core_count);
     for (const GList *plan = plans; plan; plan = plan->next)

@@ -23,6 +23,8 @@ struct counting {
 struct counting *counting__new(struct survey *survey, struct prober *prober, struct hot *hot,
                                bool hot_counters, bool patches_running);
 void counting__free(struct counting *counting);
+void counting__pause(struct counting *counting, bool paused);
+void counting__reset(struct counting *counting);
 void counting__stop(struct counting *counting);
 
 /*

@@ -74,7 +74,9 @@ static struct place *place_in_binary(struct places *places, const struct locatio
     const char *path = binary__path(location->binary);
     uint64_t address = charged_address(plan, location);
     struct source_frame sources[MAX_INLINE_DEPTH];
-    size_t count = binary__frames_at(location->binary, address, sources, G_N_ELEMENTS(sources));
+    size_t count = places->profile ? binary__frames_at(location->binary, address, sources,
+                                                       G_N_ELEMENTS(sources))
+                                   : 0;
     struct place *place = new_place(count);
 
     place->function = binary__function_at(location->binary, address);
@@ -99,8 +101,10 @@ static struct place *place_in_binary(struct places *places, const struct locatio
 static struct place *place_in_memory(struct places *places, const struct location *location)
 {
     struct frame frame = {.kernel = location->kind == LOCATION_KERNEL};
-    struct place *place = new_place(1);
+    struct place *place = new_place(places->profile ? 1 : 0);
 
+    if (!places->profile)
+        return place;
     if (frame.kernel)
         frame.name = sampler__kernel_name(places->sampler, location->address);
     if (!frame.name)

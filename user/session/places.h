@@ -17,6 +17,7 @@ struct place {
 
 struct places;
 
+/* Without a profile, the places have no frames, which saves looking up their names. */
 struct places *places__new(struct profile *profile, struct survey *survey, struct sampler *sampler);
 void places__free(struct places *places);
 

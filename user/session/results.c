@@ -2,7 +2,6 @@
 #include "session/results.h"
 
 #include "base/system.h"
-#include "session/timing.h"
 
 /* Calls that are in progress when probes start or stop are counted but not timed. */
 #define MIN_TIMED_SHARE 0.99
@@ -121,7 +120,8 @@ struct profile *results__gather(const struct run_facts *facts, struct counting *
     struct profile *profile = profile__new(system__cpu_count());
     const struct catalog *catalog = counting->survey->catalog;
     g_autofree struct operation_profile **out = NULL;
-    g_autofree uint64_t *samples = NULL;
+    struct timing *timing = facts->running_times ? facts->running_times
+                                                 : timing__new(profile, counting->survey, sampler);
     double weight;
 
     profile->target = profile__text(profile, facts->target);
@@ -129,7 +129,7 @@ struct profile *results__gather(const struct run_facts *facts, struct counting *
     profile->cycles_per_ns = arch__cycles_per_ns();
     profile->sample_period_ns = sampler__period_ns(sampler);
     profile->samples = sampler__counts(sampler);
-    samples = timing__attribute(profile, counting->survey, sampler);
+    timing__attribute(timing);
 
     out = add_operations(profile, counting->survey);
     counting__read(counting, out, profile->core_count);
@@ -137,10 +137,12 @@ struct profile *results__gather(const struct run_facts *facts, struct counting *
     profile->sample_weight_ns = weight / profile->cycles_per_ns;
     for (unsigned id = 0; id < catalog__size(catalog); id++)
         if (out[id] && !probes_timed_it(out[id]))
-            time_by_samples(out[id], samples + (size_t)id * profile->core_count,
+            time_by_samples(out[id], timing__samples(timing, catalog__get(catalog, id)),
                             profile->core_count, weight,
                             prober__distorts(counting->prober, catalog__get(catalog, id)));
     add_costs(profile, facts, counting, sampler);
     add_texts(profile, counting);
+    if (!facts->running_times)
+        timing__free(timing);
     return profile;
 }

@@ -3,11 +3,13 @@
 
 #include "engine/sampler/sampler.h"
 #include "session/counting.h"
+#include "session/timing.h"
 
 struct run_facts {
     const char *target;
     uint64_t duration_ns;
     uint64_t samples_in_stubs;
+    struct timing *running_times; /* if set, these are used, and the profile gets no stacks */
 };
 
 struct profile *results__gather(const struct run_facts *facts, struct counting *counting,

@@ -19,7 +19,10 @@ struct session {
     struct command *command; /* or else: */
     GHashTable *attached;    /* pid -> struct exit_watch */
     GString *target;
-    uint64_t start_ns, stop_ns;
+    struct timing *running_times;
+    bool started, paused, stopped;
+    uint64_t resumed_ns; /* when the present stretch of measuring began */
+    uint64_t earlier_ns; /* the length of those before it */
     uint64_t samples_in_stubs;
 };
 
@@ -47,7 +50,7 @@ static void on_code(void *context, pid_t pid, const struct mapping *mapping)
     if (session->command)
         command__expect(session->command, pid, module);
     else
-        counting__cover_running(session->counting, pid, module, session->start_ns != 0);
+        counting__cover_running(session->counting, pid, module, session->started);
 }
 
 static void on_attached_exit(void *context, pid_t pid)
@@ -176,16 +179,47 @@ struct session *session__start(const struct session_options *options, GError **e
         session__free(session);
         return NULL;
     }
-    session->start_ns = system__now_ns();
+    session->started = true;
+    session->resumed_ns = system__now_ns();
     return session;
+}
+
+static uint64_t measured_ns(const struct session *session)
+{
+    bool measuring = !session->paused && !session->stopped;
+
+    return session->earlier_ns + (measuring ? system__now_ns() - session->resumed_ns : 0);
+}
+
+void session__pause(struct session *session, bool paused)
+{
+    if (session->stopped || session->paused == paused)
+        return;
+    session->earlier_ns = measured_ns(session);
+    session->resumed_ns = system__now_ns();
+    session->paused = paused;
+    sampler__pause(session->sampler, paused);
+    counting__pause(session->counting, paused);
+}
+
+void session__reset(struct session *session)
+{
+    if (session->stopped)
+        return;
+    sampler__reset(session->sampler);
+    counting__reset(session->counting);
+    g_clear_pointer(&session->running_times, timing__free);
+    session->samples_in_stubs = session->earlier_ns = 0;
+    session->resumed_ns = system__now_ns();
 }
 
 void session__stop(struct session *session)
 {
-    if (session->stop_ns)
+    if (session->stopped)
         return;
     unpatch(session);
-    session->stop_ns = system__now_ns();
+    session->earlier_ns = measured_ns(session);
+    session->stopped = true;
     counting__stop(session->counting);
     sampler__stop(session->sampler);
     if (session->command)
@@ -196,8 +230,9 @@ void session__free(struct session *session)
 {
     if (!session)
         return;
-    if (session->counting && !session->stop_ns)
+    if (session->counting && !session->stopped)
         unpatch(session);
+    timing__free(session->running_times);
     command__free(session->command);
     sampler__free(session->sampler);
     counting__free(session->counting);
@@ -207,16 +242,27 @@ void session__free(struct session *session)
     g_free(session);
 }
 
-struct profile *session__profile(struct session *session)
+static struct profile *gather(struct session *session, struct timing *running_times)
 {
-    struct run_facts facts = {.target = session->target->str};
+    struct run_facts facts = {.target = session->target->str, .running_times = running_times};
 
-    if (!session->stop_ns)
+    if (!session->stopped)
         sampler__drain(session->sampler);
-    facts.duration_ns =
-        (session->stop_ns ? session->stop_ns : system__now_ns()) - session->start_ns;
+    facts.duration_ns = measured_ns(session);
     facts.samples_in_stubs = session->samples_in_stubs;
     return results__gather(&facts, session->counting, session->sampler);
+}
+
+struct profile *session__profile(struct session *session)
+{
+    return gather(session, NULL);
+}
+
+struct profile *session__glance(struct session *session)
+{
+    if (!session->running_times)
+        session->running_times = timing__new(NULL, session->survey, session->sampler);
+    return gather(session, session->running_times);
 }
 
 pid_t session__command_pid(const struct session *session)

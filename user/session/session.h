@@ -46,6 +46,8 @@ void session__free(struct session *session);
 
 /* Everything measured so far. The caller frees it. */
 struct profile *session__profile(struct session *session);
+/* The same without stacks, frames or threads. It costs only what the samples since the last do. */
+struct profile *session__glance(struct session *session);
 
 /* The launched command's PID, or 0 if there is none or it has exited. */
 pid_t session__command_pid(const struct session *session);

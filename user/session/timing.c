@@ -1,75 +1,96 @@
 /* Turns the sampled stacks into the model's stacks, and into each operation's time. */
 #include "session/timing.h"
 
+#include "base/system.h"
 #include "session/tail_calls.h"
 
-struct attribution {
+struct account {
+    uint64_t serial;    /* of the last stack that was charged to it */
+    uint64_t samples[]; /* by core */
+};
+
+struct timing {
     struct profile *profile;
+    const struct survey *survey;
+    unsigned plan_count; /* how many of its plans `tail_calls` knows */
+    struct stacks *stacks;
+    unsigned core_count;
     struct places *places;
     struct tail_calls *tail_calls;
-    GHashTable *threads; /* struct sampled_thread -> its index in the profile */
-    uint64_t *samples;
-    uint32_t *charged; /* by operation id: the last stack that was charged to it, from 1 */
+    GHashTable *threads;  /* struct sampled_thread -> its index in the profile */
+    GHashTable *accounts; /* struct operation -> struct account */
 
     /* Of the stack at hand. */
     const struct sampled_stack *stack;
+    uint64_t serial;
     GArray *frames; /* innermost first */
     bool in_step;
 };
 
 static void observe_stack(const struct sampled_stack *stack, void *context)
 {
-    struct attribution *attribution = context;
+    struct timing *timing = context;
     const struct symbol *callee = NULL;
 
     for (size_t i = 0; i < stack->depth; i++) {
-        tail_calls__observe(attribution->tail_calls, stack->locations[i], callee);
-        callee = places__get(attribution->places, stack->locations[i])->function;
+        tail_calls__observe(timing->tail_calls, stack->locations[i], callee);
+        callee = places__get(timing->places, stack->locations[i])->function;
     }
+}
+
+static struct account *account_of(struct timing *timing, const struct operation *operation)
+{
+    struct account *account = g_hash_table_lookup(timing->accounts, operation);
+
+    if (!account) {
+        account = g_malloc0(sizeof *account + timing->core_count * sizeof account->samples[0]);
+        g_hash_table_insert(timing->accounts, (void *)operation, account);
+    }
+    return account;
 }
 
 /* Once for each stack, however often the operation is on it. */
-static void charge(struct attribution *attribution, const struct operation *operation)
+static void charge(struct timing *timing, const struct operation *operation)
 {
-    uint32_t serial = attribution->profile->stacks->len + 1;
+    struct account *account = account_of(timing, operation);
 
     /* A step that a send runs at once is not the cost of sending. */
-    if (attribution->charged[operation->id] == serial ||
-        (operation->role == ROLE_ANY_SEND && attribution->in_step))
+    if (account->serial == timing->serial || (operation->role == ROLE_ANY_SEND && timing->in_step))
         return;
-    attribution->in_step |= operation->role == ROLE_STEP;
-    attribution->charged[operation->id] = serial;
-    attribution
-        ->samples[operation->id * attribution->profile->core_count + attribution->stack->cpu] +=
-        attribution->stack->samples;
+    timing->in_step |= operation->role == ROLE_STEP;
+    account->serial = timing->serial;
+    account->samples[timing->stack->cpu] += timing->stack->samples;
 }
 
-static void add_place(struct attribution *attribution, const struct place *place)
+static void add_place(struct timing *timing, const struct place *place)
 {
     for (unsigned i = 0; i < place->operation_count; i++)
-        charge(attribution, place->operations[i]);
-    g_array_append_vals(attribution->frames, place->frames, place->frame_count);
+        charge(timing, place->operations[i]);
+    g_array_append_vals(timing->frames, place->frames, place->frame_count);
 }
 
-static void add_elided(struct attribution *attribution, struct elided elided)
+static uint32_t unknown_frame(struct profile *profile, const struct operation *operation)
 {
-    uint32_t frame;
+    g_autofree char *name = g_strdup_printf("[%s]", operation->name);
 
-    if (elided.entry) {
-        const struct place *place = places__get(attribution->places, elided.entry);
+    return profile__add_frame(profile, &(struct frame){.name = name});
+}
 
-        /* Only the function itself: what is inlined at its entry was not running. */
-        frame = place->frames[place->frame_count - 1];
-        for (unsigned i = 0; i < place->operation_count; i++)
-            if (place->operations[i]->role == ROLE_ANY_SEND)
-                charge(attribution, place->operations[i]);
-    } else {
-        g_autofree char *name = g_strdup_printf("[%s]", elided.operation->name);
+static void add_elided(struct timing *timing, struct elided elided)
+{
+    const struct place *place = elided.entry ? places__get(timing->places, elided.entry) : NULL;
 
-        frame = profile__add_frame(attribution->profile, &(struct frame){.name = name});
+    /* Only the function itself: what is inlined at its entry was not running. */
+    for (unsigned i = 0; place && i < place->operation_count; i++)
+        if (place->operations[i]->role == ROLE_ANY_SEND)
+            charge(timing, place->operations[i]);
+    charge(timing, elided.operation);
+    if (timing->profile) {
+        uint32_t frame = place ? place->frames[place->frame_count - 1]
+                               : unknown_frame(timing->profile, elided.operation);
+
+        g_array_append_val(timing->frames, frame);
     }
-    charge(attribution, elided.operation);
-    g_array_append_val(attribution->frames, frame);
 }
 
 static bool runs(const struct place *place, const struct operation *operation)
@@ -80,46 +101,54 @@ static bool runs(const struct place *place, const struct operation *operation)
     return false;
 }
 
-static uint32_t thread_index(struct attribution *attribution, const struct sampled_thread *sampled)
+static uint32_t thread_index(struct timing *timing, const struct sampled_thread *sampled)
 {
-    struct profile *profile = attribution->profile;
+    struct profile *profile = timing->profile;
     void *index;
 
-    if (!g_hash_table_lookup_extended(attribution->threads, sampled, NULL, &index)) {
+    if (!g_hash_table_lookup_extended(timing->threads, sampled, NULL, &index)) {
         struct thread thread = {sampled->pid, sampled->tid,
                                 profile__text(profile, sampled->process_name),
                                 profile__text(profile, sampled->name)};
 
         index = GUINT_TO_POINTER(profile->threads->len);
         g_array_append_val(profile->threads, thread);
-        g_hash_table_insert(attribution->threads, (void *)sampled, index);
+        g_hash_table_insert(timing->threads, (void *)sampled, index);
     }
     return GPOINTER_TO_UINT(index);
 }
 
-static void add_stack(const struct sampled_stack *sampled, void *context)
+/* Charges the stack's operations, and gathers its frames if there is a profile. */
+static void walk(struct timing *timing, const struct sampled_stack *sampled)
 {
-    struct attribution *attribution = context;
-    GArray *frames = g_array_set_size(attribution->frames, 0);
     const struct place *callee = NULL;
-    struct stack stack;
 
-    attribution->stack = sampled;
-    attribution->in_step = false;
+    g_array_set_size(timing->frames, 0);
+    timing->stack = sampled;
+    timing->serial++;
+    timing->in_step = false;
     for (size_t i = 0; i < sampled->depth; i++) {
         const struct location *location = sampled->locations[i];
         struct elided elided = {0};
 
         if (callee)
-            elided = tail_calls__between(attribution->tail_calls, location, callee->function);
+            elided = tail_calls__between(timing->tail_calls, location, callee->function);
         if (elided.operation && !runs(callee, elided.operation))
-            add_elided(attribution, elided);
-        callee = places__get(attribution->places, location);
-        add_place(attribution, callee);
+            add_elided(timing, elided);
+        callee = places__get(timing->places, location);
+        add_place(timing, callee);
     }
+}
 
+static void add_stack(const struct sampled_stack *sampled, void *context)
+{
+    struct timing *timing = context;
+    const GArray *frames = timing->frames;
+    struct stack stack;
+
+    walk(timing, sampled);
     stack = (struct stack){
-        .thread = thread_index(attribution, sampled->thread),
+        .thread = thread_index(timing, sampled->thread),
         .core = sampled->cpu,
         .samples = sampled->samples,
         .whole = sampled->whole,
@@ -128,29 +157,60 @@ static void add_stack(const struct sampled_stack *sampled, void *context)
     };
     for (uint32_t i = 0; i < stack.depth; i++)
         stack.frames[i] = g_array_index(frames, uint32_t, stack.depth - 1 - i);
-    g_array_append_val(attribution->profile->stacks, stack);
+    g_array_append_val(timing->profile->stacks, stack);
 }
 
-uint64_t *timing__attribute(struct profile *profile, struct survey *survey, struct sampler *sampler)
+static void add_recent(const struct sampled_stack *sampled, void *timing)
 {
-    struct attribution attribution = {
+    observe_stack(sampled, timing);
+    walk(timing, sampled);
+}
+
+struct timing *timing__new(struct profile *profile, struct survey *survey, struct sampler *sampler)
+{
+    struct timing *timing = g_new(struct timing, 1);
+
+    *timing = (struct timing){
         .profile = profile,
+        .survey = survey,
+        .stacks = sampler__stacks(sampler),
+        .core_count = system__cpu_count(),
         .places = places__new(profile, survey, sampler),
-        .tail_calls = tail_calls__new(survey),
         .threads = g_hash_table_new(NULL, NULL),
+        .accounts = g_hash_table_new_full(NULL, NULL, NULL, g_free),
         .frames = g_array_new(false, false, sizeof(uint32_t)),
     };
+    return timing;
+}
 
-    stacks__each(sampler__stacks(sampler), observe_stack, &attribution);
-    attribution.samples =
-        g_new0(uint64_t, (size_t)catalog__size(survey->catalog) * profile->core_count);
-    attribution.charged = g_new0(uint32_t, catalog__size(survey->catalog));
-    stacks__each(sampler__stacks(sampler), add_stack, &attribution);
+void timing__free(struct timing *timing)
+{
+    if (!timing)
+        return;
+    places__free(timing->places);
+    tail_calls__free(timing->tail_calls);
+    g_hash_table_unref(timing->threads);
+    g_hash_table_unref(timing->accounts);
+    g_array_unref(timing->frames);
+    g_free(timing);
+}
 
-    places__free(attribution.places);
-    tail_calls__free(attribution.tail_calls);
-    g_hash_table_unref(attribution.threads);
-    g_array_unref(attribution.frames);
-    g_free(attribution.charged);
-    return attribution.samples;
+void timing__attribute(struct timing *timing)
+{
+    if (!timing->tail_calls || timing->plan_count != g_hash_table_size(timing->survey->plans)) {
+        tail_calls__free(timing->tail_calls);
+        timing->tail_calls = tail_calls__new(timing->survey);
+        timing->plan_count = g_hash_table_size(timing->survey->plans);
+    }
+    if (timing->profile) {
+        stacks__each(timing->stacks, observe_stack, timing);
+        stacks__each(timing->stacks, add_stack, timing);
+    } else {
+        stacks__each_recent(timing->stacks, add_recent, timing);
+    }
+}
+
+const uint64_t *timing__samples(struct timing *timing, const struct operation *operation)
+{
+    return account_of(timing, operation)->samples;
 }

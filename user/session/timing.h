@@ -3,9 +3,13 @@
 
 #include "session/places.h"
 
-/*
- * Adds the threads, frames and stacks to `profile`. Returns the samples in which each operation ran
- * on each core, at [id * core_count + core]. The caller frees them.
- */
-uint64_t *timing__attribute(struct profile *profile, struct survey *survey,
-                            struct sampler *sampler);
+struct timing;
+
+/* With a profile, it serves for that one. Without, it only keeps time, for as long as the run. */
+struct timing *timing__new(struct profile *profile, struct survey *survey, struct sampler *sampler);
+void timing__free(struct timing *timing);
+
+/* Adds all the stacks to the profile. Without one, takes in the samples since the last call. */
+void timing__attribute(struct timing *timing);
+/* For each core, the samples that had the operation on their stack. */
+const uint64_t *timing__samples(struct timing *timing, const struct operation *operation);

@@ -52,6 +52,7 @@ struct hot *hot__new(GError **error)
     hot->next_offset = hot->shared_size = FIRST_ROW_OFFSET + hot->cpu_count * COUNTER_ROW_SIZE;
     hot->images = g_ptr_array_new_with_free_func(image__free);
     hot->blocks = g_array_new(false, false, sizeof(struct block));
+    hot->left_out = g_array_new(false, false, sizeof(uint64_t));
     hot->shared = MAP_FAILED;
     hot->lock = -1;
     hot->fd = memfd_create(MEMORY_FILE_NAME, MFD_CLOEXEC | MFD_ALLOW_SEALING);
@@ -79,7 +80,8 @@ void hot__free(struct hot *hot)
     system__close(&hot->lock);
     g_ptr_array_unref(hot->images);
     g_array_unref(hot->blocks);
-    g_free(hot->frozen);
+    g_array_unref(hot->left_out);
+    g_clear_pointer(&hot->held, g_array_unref);
     g_free(hot);
 }
 
@@ -171,27 +173,66 @@ enum sample_verdict hot__judge(const struct hot *hot, const struct process *proc
     return SAMPLE_OVERHEAD;
 }
 
-/* `cpu` may be one of the spare rows, which are below 0. */
-static uint64_t counter_value(const struct hot *hot, int cpu, unsigned counter)
+static unsigned row_count(const struct hot *hot)
 {
-    const uint64_t *row =
-        (const uint64_t *)(hot->shared + FIRST_ROW_OFFSET + cpu * (ptrdiff_t)COUNTER_ROW_SIZE);
+    return hot->cpu_count + COUNTER_SPARE_ROWS;
+}
 
-    if (hot->frozen)
-        return hot->frozen[(size_t)(cpu + COUNTER_SPARE_ROWS) * hot->counters_used + counter];
-    return __atomic_load_n(&row[counter], __ATOMIC_RELAXED);
+/* A counter that is newer than the array is 0 in it. */
+static uint64_t cell_in(const GArray *cells, size_t index)
+{
+    return index < cells->len ? g_array_index(cells, uint64_t, index) : 0;
+}
+
+/* The counts now, less `baseline`. */
+static GArray *counts_since(const struct hot *hot, const GArray *baseline)
+{
+    const uint64_t *rows = (const uint64_t *)(hot->shared + DOORBELL_SIZE);
+    GArray *cells = g_array_new(false, false, sizeof(uint64_t));
+
+    g_array_set_size(cells, hot->counters_used * row_count(hot));
+    for (size_t row = 0; row < row_count(hot); row++) {
+        for (size_t counter = 0; counter < hot->counters_used; counter++) {
+            size_t index = counter * row_count(hot) + row;
+
+            g_array_index(cells, uint64_t, index) =
+                __atomic_load_n(&rows[row * COUNTERS_PER_ROW + counter], __ATOMIC_RELAXED) -
+                cell_in(baseline, index);
+        }
+    }
+    return cells;
+}
+
+/* From here on, the counts go up from `counts`. */
+static void continue_from(struct hot *hot, const GArray *counts)
+{
+    g_array_unref(hot->left_out);
+    hot->left_out = counts_since(hot, counts);
+}
+
+void hot__pause(struct hot *hot, bool paused)
+{
+    if (paused && !hot->held) {
+        hot->held = counts_since(hot, hot->left_out);
+    } else if (!paused && hot->held) {
+        continue_from(hot, hot->held);
+        g_clear_pointer(&hot->held, g_array_unref);
+    }
+}
+
+void hot__reset(struct hot *hot)
+{
+    g_autoptr(GArray) zeros = g_array_new(false, false, sizeof(uint64_t));
+
+    continue_from(hot, zeros);
+    if (hot->held)
+        g_array_set_size(hot->held, 0);
 }
 
 void hot__freeze(struct hot *hot)
 {
-    size_t rows = hot->cpu_count + COUNTER_SPARE_ROWS, next = 0;
-    uint64_t *copy = g_new(uint64_t, rows * hot->counters_used + 1);
-
-    for (int cpu = -COUNTER_SPARE_ROWS; cpu < (int)hot->cpu_count; cpu++)
-        for (unsigned counter = 0; counter < hot->counters_used; counter++)
-            copy[next++] = counter_value(hot, cpu, counter);
-    g_free(hot->frozen);
-    hot->frozen = copy;
+    hot__pause(hot, true);
+    hot->frozen = true;
 }
 
 static void add_hits(struct measures *measures, struct site_effect effect, double hits)
@@ -200,12 +241,14 @@ static void add_hits(struct measures *measures, struct site_effect effect, doubl
     measures->misses = figure__add(measures->misses, figure__exact(hits * effect.misses));
 }
 
-static void read_term(const struct hot *hot, const struct term *term, unsigned first_counter,
-                      struct operation_profile *out)
+static void read_term(const struct hot *hot, const GArray *counts, const struct term *term,
+                      unsigned first_counter, struct operation_profile *out)
 {
+    size_t index = (size_t)(first_counter + term->counter) * row_count(hot);
+
     out->count_methods |= METHOD_HOT_COUNTERS;
     for (int cpu = -COUNTER_SPARE_ROWS; cpu < (int)hot->cpu_count; cpu++) {
-        double hits = term->sign * (double)counter_value(hot, cpu, first_counter + term->counter);
+        double hits = term->sign * (double)cell_in(counts, index++);
 
         if (cpu >= 0) {
             add_hits(&out->cores[cpu], term->site->effect[term->outcome], hits);
@@ -219,6 +262,9 @@ static void read_term(const struct hot *hot, const struct term *term, unsigned f
 
 void hot__read(const struct hot *hot, struct operation_profile *const *out)
 {
+    g_autoptr(GArray) counts =
+        hot->held ? g_array_ref(hot->held) : counts_since(hot, hot->left_out);
+
     for (unsigned i = 0; i < hot->images->len; i++) {
         const struct image *image = hot->images->pdata[i];
         const GArray *terms = image->placement->terms;
@@ -227,7 +273,7 @@ void hot__read(const struct hot *hot, struct operation_profile *const *out)
             for (unsigned t = 0; image->variants[v].layout && t < terms->len; t++) {
                 const struct term *term = &g_array_index(terms, struct term, t);
 
-                read_term(hot, term, image->variants[v].first_counter,
+                read_term(hot, counts, term, image->variants[v].first_counter,
                           out[term->site->operation->id]);
             }
         }

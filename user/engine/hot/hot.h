@@ -50,6 +50,9 @@ enum hot_presence hot__presence(const struct hot *hot, pid_t pid, const GArray *
 enum sample_verdict hot__judge(const struct hot *hot, const struct process *process,
                                struct sample *sample);
 
+/* What is counted during a pause is left out. The patches stay in place. */
+void hot__pause(struct hot *hot, bool paused);
+void hot__reset(struct hot *hot);
 /* Keeps the counts as they are now, whatever the target does later. */
 void hot__freeze(struct hot *hot);
 /* Adds the counts and misses to `out`, which is indexed by operation id. */

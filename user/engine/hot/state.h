@@ -44,7 +44,10 @@ struct hot {
     unsigned cpu_count;
     uint8_t *shared;
     size_t shared_size;
-    uint64_t *frozen; /* a copy of the used part of each row, the spare ones first */
+    /* Each of these has a uint64_t for each row of the first counter, then of the second... */
+    GArray *left_out; /* what was counted before a reset or during a pause */
+    GArray *held;     /* the counts when the pause began, or NULL */
+    bool frozen;
     unsigned counters_used;
     uint64_t next_offset;
     GPtrArray *images;

@@ -153,11 +153,15 @@ GArray *bpf_source__targets(const struct bpf_source *source)
     return targets;
 }
 
+void bpf_source__pause(struct bpf_source *source, bool paused)
+{
+    perf_event__enable_all(source->timers, !paused);
+}
+
 void bpf_source__stop(struct bpf_source *source)
 {
     /* Closing is not enough while a child that has not yet called exec holds a copy. */
-    for (unsigned i = 0; i < source->timers->len; i++)
-        ioctl(g_array_index(source->timers, int, i), PERF_EVENT_IOC_DISABLE, 0);
+    bpf_source__pause(source, true);
     sampler_bpf__detach(source->programs);
 }
 

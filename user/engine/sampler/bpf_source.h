@@ -24,6 +24,7 @@ bool bpf_source__add(struct bpf_source *source, pid_t pid, enum target_mode mode
 void bpf_source__remove(struct bpf_source *source, pid_t pid);
 /* The PIDs of the processes that are being sampled and have not exited. */
 GArray *bpf_source__targets(const struct bpf_source *source);
+void bpf_source__pause(struct bpf_source *source, bool paused);
 /* Takes no more samples. Those in the ring can still be read. */
 void bpf_source__stop(struct bpf_source *source);
 

@@ -2,6 +2,7 @@
 #include "engine/sampler/perf_event.h"
 
 #include <errno.h>
+#include <sys/ioctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -37,4 +38,11 @@ GArray *perf_event__new_list(void)
 
     g_array_set_clear_func(list, close_element);
     return list;
+}
+
+void perf_event__enable_all(const GArray *list, bool enabled)
+{
+    for (unsigned i = 0; i < list->len; i++)
+        ioctl(g_array_index(list, int, i), enabled ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE,
+              0);
 }

@@ -13,3 +13,5 @@ bool perf_event__failed(GError **error, const char *what);
 
 /* An array of int that closes each descriptor in it. */
 GArray *perf_event__new_list(void);
+/* Turns each event of such a list on or off, with those that have inherited from it. */
+void perf_event__enable_all(const GArray *list, bool enabled);

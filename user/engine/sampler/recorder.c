@@ -173,7 +173,13 @@ void recorder__add(struct recorder *recorder, struct sample *sample, const char 
         keep(recorder, process, sample, thread_name);
 }
 
-const struct stacks *recorder__stacks(const struct recorder *recorder)
+void recorder__reset(struct recorder *recorder)
+{
+    stacks__clear(recorder->stacks);
+    recorder->counts = (struct sample_counts){0};
+}
+
+struct stacks *recorder__stacks(const struct recorder *recorder)
 {
     return recorder->stacks;
 }

@@ -18,7 +18,10 @@ void recorder__add(struct recorder *recorder, struct sample *sample, const char 
 /* Frees what is known of exited processes. See process_table__sweep. */
 void recorder__sweep(struct recorder *recorder);
 
-const struct stacks *recorder__stacks(const struct recorder *recorder);
+/* Forgets the samples, and keeps what is known of the processes. */
+void recorder__reset(struct recorder *recorder);
+
+struct stacks *recorder__stacks(const struct recorder *recorder);
 /* All but the losses, which never get here. */
 struct sample_counts recorder__counts(const struct recorder *recorder);
 const char *recorder__kernel_name(struct recorder *recorder, uint64_t address);

@@ -28,6 +28,7 @@ struct sampler {
     struct recorder *recorder;
     uint64_t period_ns;
     uint64_t samples, samples_cost_ns;
+    uint64_t lost_before_reset;
 
     int wakeups; /* an epoll set of all the buffers */
     guint ticker;
@@ -235,7 +236,20 @@ void sampler__stop(struct sampler *sampler)
     sampler__drain(sampler);
 }
 
-const struct stacks *sampler__stacks(const struct sampler *sampler)
+void sampler__pause(struct sampler *sampler, bool paused)
+{
+    bpf_source__pause(sampler->source, paused);
+}
+
+void sampler__reset(struct sampler *sampler)
+{
+    sampler__drain(sampler);
+    recorder__reset(sampler->recorder);
+    sampler->samples = sampler->samples_cost_ns = 0;
+    sampler->lost_before_reset = bpf_source__lost_samples(sampler->source);
+}
+
+struct stacks *sampler__stacks(const struct sampler *sampler)
 {
     return recorder__stacks(sampler->recorder);
 }
@@ -244,7 +258,7 @@ struct sample_counts sampler__counts(const struct sampler *sampler)
 {
     struct sample_counts counts = recorder__counts(sampler->recorder);
 
-    counts.lost = bpf_source__lost_samples(sampler->source);
+    counts.lost = bpf_source__lost_samples(sampler->source) - sampler->lost_before_reset;
     counts.lost_events =
         sideband__lost(sampler->sideband) + bpf_source__lost_processes(sampler->source);
     return counts;

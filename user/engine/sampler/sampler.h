@@ -39,10 +39,14 @@ GArray *sampler__processes(const struct sampler *sampler);
 
 /* Reads everything that has happened so far. */
 void sampler__drain(struct sampler *sampler);
+/* Turns the timers off or on. Mappings are followed all the while. */
+void sampler__pause(struct sampler *sampler, bool paused);
+/* Forgets the samples so far, and their losses and cost. */
+void sampler__reset(struct sampler *sampler);
 /* Takes no more samples, and drains. */
 void sampler__stop(struct sampler *sampler);
 
-const struct stacks *sampler__stacks(const struct sampler *sampler);
+struct stacks *sampler__stacks(const struct sampler *sampler);
 struct sample_counts sampler__counts(const struct sampler *sampler);
 /* The CPU time that one sample stands for, less what taking the sample cost. */
 double sampler__period_ns(const struct sampler *sampler);

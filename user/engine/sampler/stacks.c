@@ -13,11 +13,13 @@ struct tally {
     unsigned cpu;
     bool whole;
     uint64_t samples;
+    uint64_t recent; /* those that stacks__each_recent has not given yet */
 };
 
 /* Each is a set that owns its members. */
 struct stacks {
     GHashTable *locations, *nodes, *threads, *tallies;
+    GPtrArray *recent; /* the tallies that have recent samples */
 };
 
 static uint64_t mix(uint64_t hash, uint64_t value)
@@ -101,6 +103,7 @@ struct stacks *stacks__new(void)
     stacks->nodes = g_hash_table_new_full(hash_node, same_node, g_free, NULL);
     stacks->threads = g_hash_table_new_full(hash_thread, same_thread, free_thread, NULL);
     stacks->tallies = g_hash_table_new_full(hash_tally, same_tally, g_free, NULL);
+    stacks->recent = g_ptr_array_new();
     return stacks;
 }
 
@@ -108,11 +111,19 @@ void stacks__free(struct stacks *stacks)
 {
     if (!stacks)
         return;
+    g_ptr_array_unref(stacks->recent);
     g_hash_table_destroy(stacks->tallies);
     g_hash_table_destroy(stacks->threads);
     g_hash_table_destroy(stacks->nodes);
     g_hash_table_destroy(stacks->locations);
     g_free(stacks);
+}
+
+void stacks__clear(struct stacks *stacks)
+{
+    g_ptr_array_set_size(stacks->recent, 0);
+    g_hash_table_remove_all(stacks->tallies);
+    g_hash_table_remove_all(stacks->nodes);
 }
 
 static void *add_copy(GHashTable *set, const void *value, size_t size)
@@ -162,6 +173,24 @@ void stacks__add(struct stacks *stacks, const struct sampled_thread *thread, uns
         key.path = intern_node(stacks, (struct node){key.path, &path[depth]});
     tally = intern(stacks->tallies, &key, sizeof key);
     tally->samples++;
+    if (!tally->recent++)
+        g_ptr_array_add(stacks->recent, tally);
+}
+
+static struct sampled_stack unfold(const struct tally *tally, uint64_t samples,
+                                   GPtrArray *locations)
+{
+    g_ptr_array_set_size(locations, 0);
+    for (const struct node *node = tally->path; node; node = node->caller)
+        g_ptr_array_add(locations, (void *)node->location);
+    return (struct sampled_stack){
+        .thread = tally->thread,
+        .cpu = tally->cpu,
+        .whole = tally->whole,
+        .samples = samples,
+        .depth = locations->len,
+        .locations = (const struct location *const *)locations->pdata,
+    };
 }
 
 void stacks__each(const struct stacks *stacks,
@@ -174,19 +203,24 @@ void stacks__each(const struct stacks *stacks,
     g_hash_table_iter_init(&iterator, stacks->tallies);
     while (g_hash_table_iter_next(&iterator, &key, NULL)) {
         const struct tally *tally = key;
+        struct sampled_stack stack = unfold(tally, tally->samples, locations);
 
-        g_ptr_array_set_size(locations, 0);
-        for (const struct node *node = tally->path; node; node = node->caller)
-            g_ptr_array_add(locations, (void *)node->location);
-        visit(
-            &(struct sampled_stack){
-                .thread = tally->thread,
-                .cpu = tally->cpu,
-                .whole = tally->whole,
-                .samples = tally->samples,
-                .depth = locations->len,
-                .locations = (const struct location *const *)locations->pdata,
-            },
-            context);
+        visit(&stack, context);
     }
+}
+
+void stacks__each_recent(struct stacks *stacks,
+                         void (*visit)(const struct sampled_stack *stack, void *context),
+                         void *context)
+{
+    g_autoptr(GPtrArray) locations = g_ptr_array_new();
+
+    for (unsigned i = 0; i < stacks->recent->len; i++) {
+        struct tally *tally = stacks->recent->pdata[i];
+        struct sampled_stack stack = unfold(tally, tally->recent, locations);
+
+        tally->recent = 0;
+        visit(&stack, context);
+    }
+    g_ptr_array_set_size(stacks->recent, 0);
 }

@@ -37,6 +37,8 @@ struct stacks;
 
 struct stacks *stacks__new(void);
 void stacks__free(struct stacks *stacks);
+/* Forgets the samples. Threads and locations stay valid. */
+void stacks__clear(struct stacks *stacks);
 
 /* Counts one sample. It copies what it keeps. `path` is innermost first. */
 void stacks__add(struct stacks *stacks, const struct sampled_thread *thread, unsigned cpu,
@@ -45,3 +47,7 @@ void stacks__add(struct stacks *stacks, const struct sampled_thread *thread, uns
 /* `stack` and its array last for the visit; the thread and the locations, as long as `stacks`. */
 void stacks__each(const struct stacks *stacks,
                   void (*visit)(const struct sampled_stack *stack, void *context), void *context);
+/* The same, with only the samples that came since its last call. */
+void stacks__each_recent(struct stacks *stacks,
+                         void (*visit)(const struct sampled_stack *stack, void *context),
+                         void *context);
