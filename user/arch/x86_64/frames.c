@@ -25,6 +25,7 @@ struct path {
     size_t at;
     struct value sp, fp;
     struct value popped_from[REGISTER_COUNT];
+    bool binding;    /* has just pushed a word of the GOT, as the head of a PLT does */
     uint32_t pushed; /* registers pushed on the way: popping them restores nothing new */
 };
 
@@ -93,6 +94,9 @@ static void assign(struct path *path, ZydisMnemonic mnemonic, const ZydisDecoded
 static void execute(struct path *path, const ZydisDecodedInstruction *info,
                     const ZydisDecodedOperand *operands)
 {
+    path->binding = info->mnemonic == ZYDIS_MNEMONIC_PUSH &&
+                    operands->type == ZYDIS_OPERAND_TYPE_MEMORY &&
+                    operands->mem.base == ZYDIS_REGISTER_RIP;
     if (info->mnemonic == ZYDIS_MNEMONIC_PUSH) {
         path->pushed |= 1U << callee_saved(operands);
         path->sp.offset -= STACK_SLOT;
@@ -109,7 +113,11 @@ static void execute(struct path *path, const ZydisDecodedInstruction *info,
 
 static bool finish(const struct path *path, struct frame_layout *out)
 {
-    *out = (struct frame_layout){.base = path->sp.base, .offset = path->sp.offset + STACK_SLOT};
+    /* The loader's resolver also takes off the two words that the PLT pushed for it. */
+    int slots = path->binding ? 3 : 1;
+
+    *out = (struct frame_layout){.base = path->sp.base,
+                                 .offset = path->sp.offset + slots * STACK_SLOT};
     out->saved_at[X86_RIP] = -STACK_SLOT;
     for (unsigned reg = 0; reg < X86_RIP; reg++)
         if (path->popped_from[reg].base == out->base)
@@ -172,6 +180,8 @@ bool frame__simulate_return(const uint8_t *code, size_t size, size_t at, struct 
     struct simulation simulation = {.code = code, .size = size};
     struct path path = {.at = at, .sp = {X86_RSP, 0}, .fp = {X86_RBP, 0}};
 
+    /* The push may be the instruction that has just run: ff 35 and a 4-byte offset. */
+    path.binding = at >= 6 && memcmp(code + at - 6, "\xff\x35", 2) == 0;
     for (unsigned reg = 0; reg < REGISTER_COUNT; reg++)
         path.popped_from[reg].base = UNKNOWN;
     ZydisDecoderInit(&simulation.decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
