@@ -52,7 +52,16 @@ const char *binary__path(const struct binary *binary);
 /* -1 for an image in memory. */
 int binary__fd(const struct binary *binary);
 Elf *binary__elf(const struct binary *binary);
-/* NULL without debug info. */
+/* A program, not a library. */
+bool binary__is_program(const struct binary *binary);
+/*
+ * Looks for a debug file everywhere, which can add symbols. Unasked, a library's is looked for only
+ * beside it, until its debug info or its frames are needed.
+ */
+void binary__find_debug_file(struct binary *binary);
+/* The debug file found so far, or the binary. */
+Elf *binary__debug_elf(struct binary *binary);
+/* NULL without debug info. It may be a twin's, so take its addresses only through scopes.h. */
 Dwarf *binary__dwarf(struct binary *binary);
 /* Whether the file has been written to since it was opened. It then yields no new names. */
 bool binary__changed(const struct binary *binary);
@@ -75,6 +84,8 @@ const struct symbol *binary__symbol_named(struct binary *binary, const char *nam
 const struct symbol *binary__function_at(struct binary *binary, uint64_t address);
 /* False when only the dynamic symbols are left. */
 bool binary__has_full_symbols(struct binary *binary);
+/* Whether the file itself has them, not only its debug file. */
+bool binary__has_own_symbols(const struct binary *binary);
 /* Whether it needs one of these symbols from another file. `names` ends with NULL. */
 bool binary__imports_any(struct binary *binary, const char *const *names);
 /* Whether the loader writes into its code. */

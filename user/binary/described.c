@@ -82,14 +82,19 @@ static GArray *read_ranges(const struct binary *binary)
     return ranges;
 }
 
+GArray *binary__described_ranges(struct binary *binary)
+{
+    if (!binary->described)
+        binary->described = read_ranges(binary);
+    return binary->described;
+}
+
 bool binary__described_range(struct binary *binary, uint64_t address, struct address_range *range)
 {
     const struct address_range *all;
     size_t after;
 
-    if (!binary->described)
-        binary->described = read_ranges(binary);
-    all = (const struct address_range *)binary->described->data;
+    all = (const struct address_range *)binary__described_ranges(binary)->data;
     after = sorted__count_up_to(binary->described, address);
     if (after && address < all[after - 1].end) {
         *range = all[after - 1];

@@ -7,7 +7,7 @@
 #define MAX_SECTIONS (1U << 20)
 #define MAX_SEGMENTS 1024
 
-static bool check_header(const struct binary *binary, GError **error)
+static bool check_header(const struct binary *binary, bool linked, GError **error)
 {
     /* However short the file, a page of zeros follows it. */
     const Elf64_Ehdr *header = (const Elf64_Ehdr *)binary->image.bytes;
@@ -22,7 +22,7 @@ static bool check_header(const struct binary *binary, GError **error)
         return fail(error, ENOEXEC, "%s is a 32-bit file; build it for " ARCH_NAME, path);
     if (header->e_ident[EI_DATA] != ARCH_ELF_BYTE_ORDER || header->e_machine != ARCH_ELF_MACHINE)
         return fail(error, ENOEXEC, "%s is for another CPU; build it for " ARCH_NAME, path);
-    if (header->e_type != ET_EXEC && header->e_type != ET_DYN)
+    if (linked && header->e_type != ET_EXEC && header->e_type != ET_DYN)
         return fail(error, ENOEXEC, "%s is not a linked program or library; name one that is",
                     path);
     return true;
@@ -70,20 +70,20 @@ static bool read_segments(struct binary *binary)
     return binary->segments->len > 0;
 }
 
-static bool parse(struct binary *binary, GError **error)
+static bool parse(struct binary *binary, bool linked, GError **error)
 {
-    if (!check_header(binary, error) || !pin_headers(binary, error))
+    if (!check_header(binary, linked, error) || !pin_headers(binary, error))
         return false;
     elf_version(EV_CURRENT);
     binary->elf = elf_memory((char *)binary->image.bytes, binary->image.size);
-    if (!binary->elf || !read_segments(binary))
+    if (!binary->elf || (!read_segments(binary) && linked))
         return fail(error, ENOEXEC, "%s is damaged or cut short; build or copy it again",
                     binary->path);
     return true;
 }
 
-static struct binary *binary__new(const struct image *image, bool loaded, const char *path,
-                                  GError **error)
+static struct binary *binary__new(const struct image *image, bool loaded, bool linked,
+                                  const char *path, GError **error)
 {
     struct binary *binary;
 
@@ -92,9 +92,10 @@ static struct binary *binary__new(const struct image *image, bool loaded, const 
     binary = g_new0(struct binary, 1);
     g_atomic_ref_count_init(&binary->references);
     binary->image = *image;
+    binary->debug.root = -1;
     binary->path = g_strdup(path);
     binary->segments = g_array_new(false, false, sizeof(Elf64_Phdr));
-    if (loaded && parse(binary, error))
+    if (loaded && parse(binary, linked, error))
         return binary;
     binary__unref(binary);
     return NULL;
@@ -104,7 +105,14 @@ struct binary *binary__open(int fd, const char *path, GError **error)
 {
     struct image image;
 
-    return binary__new(&image, image__map(&image, fd), path, error);
+    return binary__new(&image, image__map(&image, fd), true, path, error);
+}
+
+struct binary *binary__open_debug_file(int fd, const char *path)
+{
+    struct image image;
+
+    return binary__new(&image, image__map(&image, fd), false, path, NULL);
 }
 
 struct binary *binary__open_path(const char *path, GError **error)
@@ -125,7 +133,7 @@ struct binary *binary__from_memory(const void *bytes, size_t size, const char *n
 {
     struct image image;
 
-    return binary__new(&image, image__copy(&image, bytes, size), name, error);
+    return binary__new(&image, image__copy(&image, bytes, size), true, name, error);
 }
 
 struct binary *binary__ref(struct binary *binary)
@@ -145,6 +153,7 @@ void binary__unref(struct binary *binary)
     g_clear_pointer(&binary->demangled, g_hash_table_unref);
     g_clear_pointer(&binary->described, g_array_unref);
     dwarf_end(binary->dwarf);
+    debug_state__clear(&binary->debug);
     elf_end(binary->elf);
     image__release(&binary->image);
     g_array_unref(binary->segments);
@@ -258,17 +267,33 @@ void binary__extent(const struct binary *binary, uint64_t *start, uint64_t *end)
     }
 }
 
-bool binary__has_text_relocations(struct binary *binary)
+static bool find_dynamic(const struct binary *binary, int64_t tag, uint64_t *value)
 {
     const uint8_t *table = binary->image.bytes + binary->dynamic.p_offset;
     Elf64_Dyn entry;
 
     for (size_t at = 0; at + sizeof(entry) <= binary->dynamic.p_filesz; at += sizeof(entry)) {
         memcpy(&entry, table + at, sizeof(entry));
-        if (entry.d_tag == DT_NULL)
-            break;
-        if (entry.d_tag == DT_TEXTREL || (entry.d_tag == DT_FLAGS && entry.d_un.d_val & DF_TEXTREL))
-            return true;
+        *value = entry.d_un.d_val;
+        if (entry.d_tag == tag || entry.d_tag == DT_NULL)
+            return entry.d_tag == tag;
     }
     return false;
+}
+
+bool binary__has_text_relocations(struct binary *binary)
+{
+    uint64_t flags;
+
+    return find_dynamic(binary, DT_TEXTREL, &flags) ||
+           (find_dynamic(binary, DT_FLAGS, &flags) && flags & DF_TEXTREL);
+}
+
+/* libc has an interpreter as programs do, but no DT_DEBUG. */
+bool binary__is_program(const struct binary *binary)
+{
+    uint64_t unused;
+
+    return ((const Elf64_Ehdr *)binary->image.bytes)->e_type == ET_EXEC ||
+           find_dynamic(binary, DT_DEBUG, &unused);
 }

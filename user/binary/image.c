@@ -71,6 +71,12 @@ int image__open_regular(const char *path)
 {
     /* O_PATH neither waits on a FIFO nor wakes a device's driver. */
     AUTO_CLOSE int handle = open(path, O_PATH | O_CLOEXEC);
+
+    return image__reopen_regular(handle);
+}
+
+int image__reopen_regular(int handle)
+{
     struct stat status;
     char again[64];
 

@@ -16,6 +16,8 @@ struct image {
 
 /* Opens `path` for reading only if it is a regular file. Returns -1 and sets errno otherwise. */
 int image__open_regular(const char *path);
+/* The same for a descriptor opened with O_PATH, which stays open. */
+int image__reopen_regular(int handle);
 
 /* Takes over `fd`, even when it fails. These three set errno. */
 bool image__map(struct image *image, int fd);

@@ -97,7 +97,8 @@ static Dwarf_Frame *find_row(struct binary *binary, uint64_t address)
 
     if (dwarf_cfi_addrframe(binary->rules->eh_frame, address, &row) == 0)
         return row;
-    if (binary__section(binary__debug_file(binary), ".debug_frame", &header) &&
+    if (!binary->debug.twin &&
+        binary__section(binary__debug_file(binary), ".debug_frame", &header) &&
         dwarf_cfi_addrframe(dwarf_getcfi(binary__dwarf(binary)), address, &row) == 0)
         return row;
     return NULL;

@@ -21,7 +21,19 @@ void scopes__visit_unit(struct binary *binary, Dwarf_Die *unit, scope_visitor *v
 
 /* Appends the code of any entry as struct address_range, but for what the linker discarded. */
 void scope__append_ranges(const struct binary *binary, Dwarf_Die *die, GArray *ranges);
+/* Where a function or an inlined copy is entered. */
+bool scope__entry(const struct binary *binary, Dwarf_Die *die, uint64_t *address);
+/* The row of the unit's line table for `address`, or NULL. */
+Dwarf_Line *scope__line_at(const struct binary *binary, Dwarf_Die *unit, uint64_t address);
 /* The name in the source, from wherever the entry's origin is; or NULL. */
 const char *scope__name(Dwarf_Die *die);
 /* The name as it is or would be linked; or NULL. */
 const char *scope__linkage_name(Dwarf_Die *die);
+
+/*
+ * The set of the linked names that have copies which cannot be found, because they lie where the
+ * twin differs. The caller frees it.
+ */
+GHashTable *binary__unpaired_copies(struct binary *binary);
+/* Whether a function that differs from the twin has code that could be a queue operation. */
+bool binary__twin_may_hide_operations(const struct binary *binary);

@@ -154,7 +154,8 @@ static const char *keep(struct binary *binary, const char *text)
 static const char *full_path(struct binary *binary, struct unit *unit, const char *file)
 {
     Dwarf_Attribute attribute;
-    const char *folder = dwarf_formstring(dwarf_attr(&unit->die, DW_AT_comp_dir, &attribute));
+    const char *folder =
+        dwarf_formstring(dwarf_attr_integrate(&unit->die, DW_AT_comp_dir, &attribute));
     g_autofree char *joined = NULL;
 
     if (file && folder && g_path_is_absolute(folder) && !g_path_is_absolute(file))
@@ -164,7 +165,7 @@ static const char *full_path(struct binary *binary, struct unit *unit, const cha
 
 static struct source_frame position_at(struct binary *binary, struct unit *unit, uint64_t address)
 {
-    Dwarf_Line *line = dwarf_getsrc_die(&unit->die, address);
+    Dwarf_Line *line = scope__line_at(binary, &unit->die, address);
     int number;
 
     if (dwarf_lineno(line, &number) < 0)
@@ -196,8 +197,8 @@ static const char *name_of(struct binary *binary, struct function_scope *scope)
 size_t binary__frames_at(struct binary *binary, uint64_t address, struct source_frame *frames,
                          size_t max)
 {
+    struct unit *unit = unit_at(binary, address); /* first: finding it may add symbols */
     const struct symbol *symbol = binary__function_at(binary, address);
-    struct unit *unit = unit_at(binary, address);
     struct function_scope *scope = unit ? owner_at(unit->spans, address) : NULL;
     struct source_frame frame =
         unit ? position_at(binary, unit, address) : (struct source_frame){0};

@@ -1,5 +1,6 @@
 /* The symbols of .symtab and .dynsym, as one table. */
 #include "binary/internal.h"
+#include "binary/twin.h"
 
 /* Names may overlap in the file, so without a limit their total could grow as its square. */
 #define MAX_NAME 65536
@@ -15,6 +16,8 @@ struct symbol_table {
     GPtrArray *imports;
     size_t room_for_names;
     bool full;
+    bool outdated;
+    struct symbol_table *earlier; /* kept, because its symbols have been handed out */
 };
 
 struct function {
@@ -79,8 +82,8 @@ static Elf_Scn *section_of_type(Elf *elf, unsigned type, GElf_Shdr *header)
 }
 
 /* Returns whether `file` has such a section. */
-static bool read_section(struct symbol_table *table, const struct binary *file, unsigned type,
-                         GArray *candidates)
+static bool read_section(struct symbol_table *table, const struct binary *file,
+                         const struct twin *twin, unsigned type, GArray *candidates)
 {
     GElf_Shdr header;
     Elf_Data *indexes = elf_getdata(section_of_type(file->elf, SHT_SYMTAB_SHNDX, &header), NULL);
@@ -100,7 +103,9 @@ static bool read_section(struct symbol_table *table, const struct binary *file, 
 
         if (name && raw.st_shndx == SHN_UNDEF) {
             g_ptr_array_add(table->imports, (char *)name);
-        } else if (name && classify(file->elf, &raw, section, &candidate)) {
+        } else if (name && classify(file->elf, &raw, section, &candidate) &&
+                   (!twin || twin__move_symbol(twin, &candidate.symbol))) {
+            candidate.section_end += candidate.symbol.address - raw.st_value;
             candidate.symbol.name = name;
             g_array_append_val(candidates, candidate);
         }
@@ -185,26 +190,37 @@ static struct symbol_table *table_of(struct binary *binary)
 {
     g_autoptr(GArray) candidates = NULL;
     struct symbol_table *table = binary->symbols;
+    struct binary *file;
 
-    if (table)
+    if (table && !table->outdated)
         return table;
-    table = binary->symbols = g_new0(struct symbol_table, 1);
+    file = binary__has_own_symbols(binary) ? binary : binary__debug_file(binary);
+    table = g_new0(struct symbol_table, 1);
+    table->earlier = binary->symbols;
+    binary->symbols = table;
     table->symbols = g_array_new(false, false, sizeof(struct symbol));
     table->functions = g_array_new(false, false, sizeof(struct function));
     table->names = g_string_chunk_new(4096);
     table->imports = g_ptr_array_new();
     candidates = g_array_new(false, false, sizeof(struct candidate));
-    table->full = read_section(table, binary__debug_file(binary), SHT_SYMTAB, candidates) ||
-                  read_section(table, binary, SHT_SYMTAB, candidates);
-    read_section(table, binary, SHT_DYNSYM, candidates);
+    table->full = read_section(table, file, file == binary ? NULL : binary->debug.twin, SHT_SYMTAB,
+                               candidates);
+    read_section(table, binary, NULL, SHT_DYNSYM, candidates);
     add_candidates(binary, table, candidates);
     return table;
+}
+
+void binary__renew_symbols(struct binary *binary)
+{
+    if (binary->symbols)
+        binary->symbols->outdated = true;
 }
 
 void symbol_table__free(struct symbol_table *table)
 {
     if (!table)
         return;
+    symbol_table__free(table->earlier);
     g_array_unref(table->symbols);
     g_array_unref(table->functions);
     g_string_chunk_free(table->names);
@@ -254,6 +270,13 @@ const struct symbol *binary__function_at(struct binary *binary, uint64_t address
 bool binary__has_full_symbols(struct binary *binary)
 {
     return table_of(binary)->full;
+}
+
+bool binary__has_own_symbols(const struct binary *binary)
+{
+    GElf_Shdr header;
+
+    return section_of_type(binary->elf, SHT_SYMTAB, &header);
 }
 
 bool binary__imports_any(struct binary *binary, const char *const *names)

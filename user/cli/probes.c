@@ -109,12 +109,14 @@ static bool has_interpreter(const struct binary *binary)
     return false;
 }
 
-static bool probe_file(struct catalog *catalog, const char *path, GError **error)
+static bool probe_file(struct catalog *catalog, struct debug_files *debug_files, const char *path,
+                       GError **error)
 {
     struct binary *binary = binary__open_path(path, error);
 
     if (!binary)
         return false;
+    debug_files__adopt(debug_files, binary, 0);
     print_absences(catalog, print_plan(catalog, binary, false));
     if (has_interpreter(binary))
         puts("\nIts shared libraries were not searched. They show with: aeprof probes -p PID");
@@ -138,7 +140,8 @@ static bool find_binaries(struct binary_cache *cache, pid_t pid, GPtrArray *bina
     return mappings != NULL;
 }
 
-static bool probe_processes(struct catalog *catalog, char *const *lists, GError **error)
+static bool probe_processes(struct catalog *catalog, struct debug_files *debug_files,
+                            char *const *lists, GError **error)
 {
     g_autoptr(GArray) pids = g_array_new(false, false, sizeof(pid_t));
     g_autoptr(GPtrArray) binaries = g_ptr_array_new();
@@ -146,6 +149,7 @@ static bool probe_processes(struct catalog *catalog, char *const *lists, GError 
     bool found = arguments__pids(lists, pids, error);
     guint sites = 0;
 
+    binary_cache__use(cache, debug_files);
     for (guint i = 0; found && i < pids->len; i++)
         found = find_binaries(cache, g_array_index(pids, pid_t, i), binaries, error);
     for (guint i = 0; found && i < binaries->len; i++)
@@ -156,15 +160,32 @@ static bool probe_processes(struct catalog *catalog, char *const *lists, GError 
     return found;
 }
 
-static bool probe(char *const *files, char *const *pids, char *const *globs, GError **error)
+static void print_notes(const struct debug_files *debug_files)
 {
+    g_auto(GStrv) notes = debug_files__notes(debug_files);
+
+    for (char **note = notes; *note; note++)
+        text__paragraph(stdout, "Note: ", *note);
+}
+
+static bool probe(char *const *files, char *const *pids, char *const *globs,
+                  char *const *debug_paths, GError **error)
+{
+    struct debug_files *debug_files;
     struct catalog *catalog;
     bool done;
 
     if ((files ? g_strv_length((char **)files) : 0) + (pids != NULL) != 1)
         return fail(error, EINVAL, "probes takes one target; give either a BINARY or -p PID");
+    debug_files = debug_files__new(debug_paths, error);
+    if (!debug_files)
+        return false;
     catalog = catalog__new((const char *const *)globs);
-    done = files ? probe_file(catalog, files[0], error) : probe_processes(catalog, pids, error);
+    done = files ? probe_file(catalog, debug_files, files[0], error)
+                 : probe_processes(catalog, debug_files, pids, error);
+    if (done)
+        print_notes(debug_files);
+    debug_files__free(debug_files);
     catalog__free(catalog);
     return done;
 }
@@ -175,19 +196,22 @@ int probes__main(int argc G_GNUC_UNUSED, char **argv)
     g_auto(GStrv) files = NULL;
     g_auto(GStrv) pids = NULL;
     g_auto(GStrv) globs = NULL;
+    g_auto(GStrv) debug_paths = NULL;
     g_autoptr(GError) error = NULL;
     const GOptionEntry options[] = {
         {"pid", 'p', 0, G_OPTION_ARG_FILENAME_ARRAY, &pids,
          "Look at running processes, with their libraries", "PID[,PID...]"},
         {"func", 'f', 0, G_OPTION_ARG_FILENAME_ARRAY, &globs,
          "Also look for these functions (repeatable)", "GLOB"},
+        {"debug-file", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &debug_paths,
+         "Take debug info from this file, or from a twin built with -g (repeatable)", "FILE"},
         {G_OPTION_REMAINING, 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &files, NULL, NULL},
         {0},
     };
     const GOptionEntry *const tables[] = {options, NULL};
 
     if (!arguments__parse(&syntax, tables, &arguments, &error) ||
-        !arguments__globs(globs, &error) || !probe(files, pids, globs, &error))
+        !arguments__globs(globs, &error) || !probe(files, pids, globs, debug_paths, &error))
         return console__fail(error);
     return console__finish();
 }

@@ -28,7 +28,7 @@ static const struct syntax syntax = {
 
 /* The options as they were typed. */
 struct request {
-    char **pids, **functions;
+    char **pids, **functions, **debug_files;
     char *duration, *frequency, *budget;
     gboolean exact, patch, no_patch, version;
     char **arguments; /* what is left before the "--", from the program's name on */
@@ -39,6 +39,7 @@ static void request__clear(struct request *request)
 {
     g_strfreev(request->pids);
     g_strfreev(request->functions);
+    g_strfreev(request->debug_files);
     g_free(request->duration);
     g_free(request->frequency);
     g_free(request->budget);
@@ -57,6 +58,8 @@ static bool request__parse(struct request *request, int argc, char **argv, struc
          "Samples for each second of CPU time (" G_STRINGIFY(DEFAULT_FREQUENCY) ")", "HZ"},
         {"func", 'f', 0, G_OPTION_ARG_FILENAME_ARRAY, &request->functions,
          "Also count and time these functions (repeatable)", "GLOB"},
+        {"debug-file", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &request->debug_files,
+         "Take debug info from this file, or from a twin built with -g (repeatable)", "FILE"},
         {"budget", 0, 0, G_OPTION_ARG_FILENAME, &request->budget,
          "Slowdown allowed for uprobes and sampling (" G_STRINGIFY(DEFAULT_BUDGET_PERCENT) ")",
          "PERCENT"},
@@ -104,6 +107,7 @@ static int record(const struct request *request, struct outputs *outputs)
     struct session_options options = {
         .command = request->command,
         .functions = (const char *const *)request->functions,
+        .debug_files = request->debug_files,
         .frequency = DEFAULT_FREQUENCY,
         .exact = request->exact,
         .patch = request->no_patch ? PATCH_NEVER

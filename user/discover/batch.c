@@ -360,7 +360,7 @@ void batch__plan(struct planner *planner, const struct copy *copies, size_t coun
         .states = states,
     };
 
-    region__init(&analysis.region, copies, count);
+    region__init(&analysis.region, planner->binary, copies, count);
     find_landmarks(&analysis);
     unsigned unit = weigh(&analysis, region__message_size(copies));
     for (uint32_t i = 0; unit && i < nodes; i++) {

@@ -92,7 +92,7 @@ static uint32_t find_entry(const struct region *region, const struct copy *copy)
     Dwarf_Addr address = copy->address;
     uint32_t first, last;
 
-    if (dwarf_entrypc(&die, &address) != 0)
+    if (!scope__entry(region->binary, &die, &address))
         address = copy->address;
     uint32_t entry = flow__find(flow, address);
     if (entry == FLOW_NONE)
@@ -122,7 +122,7 @@ void calls__plan(struct planner *planner, const struct copy *copy)
         plan_out_of_line(planner, copy);
         return;
     }
-    region__init(&region, copy, 1);
+    region__init(&region, planner->binary, copy, 1);
     uint32_t entry = copy->ranges->len ? find_entry(&region, copy) : FLOW_NONE;
     if (entry == FLOW_NONE)
         planner__add_gap(

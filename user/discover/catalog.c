@@ -211,7 +211,8 @@ static void add_preset_absences(const struct catalog *catalog, GArray *absences)
             continue;
         if (findings->hidden && (operation->can_miss || !findings->stripped))
             add_absence(absences, operation->name,
-                        "inlined, with no debug info: build with -g, the runtime library too");
+                        "inlined, with no debug info: build with -g, the runtime library too, "
+                        "or give such a build with --debug-file");
         else
             add_absence(absences, operation->name,
                         findings->stripped && !operation->can_miss ? STRIPPED

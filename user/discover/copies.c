@@ -3,6 +3,7 @@
 #include <gelf.h>
 #include <string.h>
 
+#include "binary/scopes.h"
 #include "discover/planner.h"
 #include "discover/sorted.h"
 
@@ -24,7 +25,7 @@ struct finder {
 };
 
 /* The function and the inlined copy that a debug entry lies in. */
-struct scope {
+struct within {
     uint64_t function; /* an address in it; 0 outside any code */
     const char *name;
     unsigned depth;
@@ -125,6 +126,7 @@ static void find_functions(struct finder *finder)
     bool globs = catalog__has_globs(finder->planner->catalog);
 
     g_array_set_size(finder->planner->copies, 0);
+    g_hash_table_remove_all(finder->by_address);
     for (size_t i = 0; i < count;) {
         const struct symbol *first = &symbols[i], *matched = NULL;
         const struct symbol *best = globs ? binary__function_at(binary, first->address) : NULL;
@@ -159,20 +161,19 @@ static const char *linked_name(Dwarf_Die *die)
 static GArray *live_ranges(struct binary *binary, Dwarf_Die *die)
 {
     GArray *ranges = g_array_new(false, false, sizeof(struct range));
-    struct range range;
-    Dwarf_Addr base;
 
-    for (ptrdiff_t at = 0; (at = dwarf_ranges(die, at, &base, &range.start, &range.end)) > 0;)
-        if (range.start < range.end && binary__function_at(binary, range.start))
-            g_array_append_val(ranges, range);
+    scope__append_ranges(binary, die, ranges);
+    for (unsigned i = ranges->len; i-- > 0;)
+        if (!binary__function_at(binary, g_array_index(ranges, struct range, i).start))
+            g_array_remove_index(ranges, i);
     return ranges;
 }
 
-static void visit_function(struct finder *finder, Dwarf_Die *die, struct scope *scope)
+static void visit_function(struct finder *finder, Dwarf_Die *die, struct within *scope)
 {
     struct planner *planner = finder->planner;
 
-    *scope = (struct scope){0};
+    *scope = (struct within){0};
     if (!dwarf_hasattr(die, DW_AT_low_pc) && !dwarf_hasattr(die, DW_AT_ranges))
         return;
     g_autoptr(GArray) ranges = live_ranges(planner->binary, die);
@@ -192,7 +193,7 @@ static void visit_function(struct finder *finder, Dwarf_Die *die, struct scope *
 }
 
 /* gcc shows the second half of a split function as inlined at the function's own declaration. */
-static bool is_second_half(Dwarf_Die *die, const char *name, const struct scope *scope)
+static bool is_second_half(Dwarf_Die *die, const char *name, const struct within *scope)
 {
     Dwarf_Attribute attribute;
     Dwarf_Word call_line = 0;
@@ -203,7 +204,7 @@ static bool is_second_half(Dwarf_Die *die, const char *name, const struct scope 
     return g_strcmp0(scope->name, name) == 0 && (!call_line || call_line == (Dwarf_Word)line);
 }
 
-static void visit_inlined(struct finder *finder, Dwarf_Die *die, struct scope *scope)
+static void visit_inlined(struct finder *finder, Dwarf_Die *die, struct within *scope)
 {
     const char *name = linked_name(die);
 
@@ -234,7 +235,7 @@ static void visit_inlined(struct finder *finder, Dwarf_Die *die, struct scope *s
     scope->name = name;
 }
 
-static void visit_children(struct finder *finder, Dwarf_Die *parent, struct scope outer,
+static void visit_children(struct finder *finder, Dwarf_Die *parent, struct within outer,
                            unsigned level)
 {
     Dwarf_Die die;
@@ -242,7 +243,7 @@ static void visit_children(struct finder *finder, Dwarf_Die *parent, struct scop
     if (level > MAX_DIE_DEPTH || dwarf_child(parent, &die) != 0)
         return;
     do {
-        struct scope scope = outer;
+        struct within scope = outer;
         int tag = dwarf_tag(&die);
 
         if (tag == DW_TAG_subprogram)
@@ -255,14 +256,12 @@ static void visit_children(struct finder *finder, Dwarf_Die *parent, struct scop
     } while (dwarf_siblingof(&die, &die) == 0);
 }
 
-static void visit_units(struct finder *finder, Dwarf *dwarf)
+static void visit_units(struct finder *finder)
 {
-    Dwarf_Die unit, split;
-    uint8_t type;
+    Dwarf_Die unit;
 
-    for (Dwarf_CU *at = NULL; dwarf_get_units(dwarf, at, &at, NULL, &type, &unit, &split) == 0;)
-        if (type == DW_UT_compile || (type == DW_UT_skeleton && split.addr))
-            visit_children(finder, type == DW_UT_compile ? &unit : &split, (struct scope){0}, 0);
+    for (Dwarf_CU *at = NULL; scopes__next_unit(finder->planner->binary, &at, &unit);)
+        visit_children(finder, &unit, (struct within){0}, 0);
     g_array_sort(finder->planner->covered, sorted__compare);
 }
 
@@ -293,7 +292,7 @@ static bool mentions(const Elf_Data *strings, const char *name)
 static bool debug_info_may_pay(const struct finder *finder)
 {
     bool packed = false;
-    const Elf_Data *strings = own_strings(binary__elf(finder->planner->binary), &packed);
+    const Elf_Data *strings = own_strings(binary__debug_elf(finder->planner->binary), &packed);
 
     if (finder->planner->copies->len)
         return true;
@@ -318,10 +317,39 @@ static void note_debug_names(struct finder *finder, Dwarf *dwarf)
     const char *name;
     size_t length;
 
-    for (Dwarf_Off at = 0; (name = dwarf_getstring(dwarf, at, &length)); at += length + 1)
-        note_name(finder, name);
+    for (; dwarf; dwarf = dwarf_getalt(dwarf))
+        for (Dwarf_Off at = 0; (name = dwarf_getstring(dwarf, at, &length)); at += length + 1)
+            note_name(finder, name);
     if (g_hash_table_size(finder->actors) > known)
         find_functions(finder);
+}
+
+static void find_by_symbols(struct finder *finder)
+{
+    size_t count;
+    const struct symbol *symbols = binary__symbols(finder->planner->binary, &count);
+
+    for (size_t i = 0; i < count; i++)
+        note_name(finder, symbols[i].name);
+    find_functions(finder);
+}
+
+static void note_unpaired_copies(struct finder *finder)
+{
+    g_autoptr(GHashTable) set = binary__unpaired_copies(finder->planner->binary);
+    g_autoptr(GList) names = g_hash_table_get_keys(set);
+
+    for (const GList *name = names; name; name = name->next)
+        note_name(finder, name->data);
+    if (names)
+        find_functions(finder); /* a step's spawn function may be among them */
+    for (const GList *name = names; name; name = name->next) {
+        struct match match = {0};
+
+        match_name(finder, name->data, false, &match);
+        differences__add_gap(finder->planner, match.preset);
+        differences__add_gap(finder->planner, match.function);
+    }
 }
 
 void copies__find(struct planner *planner)
@@ -331,12 +359,15 @@ void copies__find(struct planner *planner)
     g_autoptr(GHashTable) by_address = g_hash_table_new(NULL, NULL);
     struct finder finder = {planner, catalog__preset(planner->catalog), actors, matches, by_address,
                             false};
-    size_t count;
-    const struct symbol *symbols = binary__symbols(planner->binary, &count);
 
-    for (size_t i = 0; i < count; i++)
-        note_name(&finder, symbols[i].name);
-    find_functions(&finder);
+    find_by_symbols(&finder);
+    /* Only now is the debug file of a stripped library worth its time. */
+    if (!binary__has_full_symbols(planner->binary) &&
+        (planner->copies->len || catalog__has_globs(planner->catalog))) {
+        binary__find_debug_file(planner->binary);
+        find_by_symbols(&finder);
+    }
+    note_unpaired_copies(&finder);
 
     Dwarf *dwarf = debug_info_may_pay(&finder) ? binary__dwarf(planner->binary) : NULL;
     if (!dwarf)
@@ -346,7 +377,7 @@ void copies__find(struct planner *planner)
     /* A step's name alone, such as sqlite3_step, is no reason to go on. */
     finder.has_step_name = false;
     if (debug_info_may_pay(&finder))
-        visit_units(&finder, dwarf);
+        visit_units(&finder);
 }
 
 bool copies__described_at(const struct planner *planner, uint64_t address)

@@ -1,8 +1,6 @@
 /* Makes the plan of one binary from the copies found in it, and answers for its addresses. */
 #include "discover/plan.h"
 
-#include <gelf.h>
-
 #include "discover/planner.h"
 #include "discover/sorted.h"
 
@@ -281,25 +279,8 @@ static void check_for_hidden_copies(struct planner *planner)
         if (operation->can_miss && catalog__was_found(planner->catalog, operation))
             planner__add_gap(planner, &(struct copy){.operation = operation}, false,
                              "code with no debug info may hold inlined copies: build with -g, "
-                             "the runtime library too");
+                             "the runtime library too, or give such a build with --debug-file");
     }
-}
-
-/* A library is often stripped, which explains nothing. libc has an interpreter, but no DT_DEBUG. */
-static bool is_program(Elf *elf)
-{
-    GElf_Ehdr file;
-    GElf_Shdr header;
-    GElf_Dyn entry;
-
-    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
-        if (!gelf_getshdr(section, &header) || header.sh_type != SHT_DYNAMIC)
-            continue;
-        for (int i = 0; gelf_getdyn(elf_getdata(section, NULL), i, &entry); i++)
-            if (entry.d_tag == DT_DEBUG)
-                return true;
-    }
-    return gelf_getehdr(elf, &file) && file.e_type == ET_EXEC;
 }
 
 static int compare_sites(const void *a, const void *b)
@@ -340,7 +321,7 @@ struct plan *plan__new(struct catalog *catalog, struct binary *binary)
     struct planner planner = {plan, catalog, binary, landings__new(binary), copies, covered};
 
     g_array_set_clear_func(copies, clear_copy);
-    if (is_program(binary__elf(binary)) && !binary__has_full_symbols(binary))
+    if (binary__is_program(binary) && !binary__has_full_symbols(binary))
         catalog__findings(catalog)->stripped = true;
     copies__find(&planner);
     for (unsigned i = 0; i < copies->len; i++)
@@ -349,6 +330,7 @@ struct plan *plan__new(struct catalog *catalog, struct binary *binary)
     plan_copies(&planner);
     index_spans(indexed(plan)->spans);
     sends__plan(&planner);
+    differences__plan(&planner);
     check_for_hidden_copies(&planner);
     g_array_sort(plan->sites, compare_sites);
     landings__free(planner.landings);

@@ -63,5 +63,9 @@ bool calls__plan_returns(struct planner *planner, const struct copy *copy);
 void single__plan(struct planner *planner, const struct copy *copies, size_t count);
 void batch__plan(struct planner *planner, const struct copy *copies, size_t count);
 
+/* differences.c: makes lower bounds where a twin differs. `operation` may be NULL. */
+void differences__add_gap(struct planner *planner, const struct operation *operation);
+void differences__plan(struct planner *planner);
+
 /* sends.c: counts each message once, at the outermost send function. */
 void sends__plan(struct planner *planner);

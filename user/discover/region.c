@@ -57,7 +57,7 @@ static void label_range(struct region *region, const struct copy *copy, struct r
     dwarf_decl_line(&die, &first_line);
     dwarf_diecu(&die, &unit, NULL, NULL);
     for (uint32_t i = first_node(flow, range.start); node_below(flow, i, range.end); i++) {
-        Dwarf_Line *row = dwarf_getsrc_die(&unit, flow->nodes[i].instruction.address);
+        Dwarf_Line *row = scope__line_at(region->binary, &unit, flow->nodes[i].instruction.address);
         const char *row_file = dwarf_linesrc(row, NULL, NULL);
         int line = 0, column = 0;
 
@@ -72,23 +72,26 @@ static void label_range(struct region *region, const struct copy *copy, struct r
 /* The code of an inlined helper takes the position of its call. */
 static void label_helpers(struct region *region, Dwarf_Die parent, unsigned level)
 {
+    g_autoptr(GArray) ranges = g_array_new(false, false, sizeof(struct range));
     const struct flow *flow = region->flow;
     Dwarf_Die die;
 
     if (level > MAX_BLOCK_DEPTH || dwarf_child(&parent, &die) != 0)
         return;
     do {
-        Dwarf_Addr base, start, end;
-
         if (dwarf_tag(&die) == DW_TAG_lexical_block)
             label_helpers(region, die, level + 1);
         if (dwarf_tag(&die) != DW_TAG_inlined_subroutine)
             continue;
         uint64_t position =
             position_of(number_of(&die, DW_AT_call_line), number_of(&die, DW_AT_call_column));
-        for (ptrdiff_t at = 0; (at = dwarf_ranges(&die, at, &base, &start, &end)) > 0;)
-            for (uint32_t i = first_node(flow, start); node_below(flow, i, end); i++)
+        scope__append_ranges(region->binary, &die, g_array_set_size(ranges, 0));
+        for (unsigned r = 0; r < ranges->len; r++) {
+            struct range range = g_array_index(ranges, struct range, r);
+
+            for (uint32_t i = first_node(flow, range.start); node_below(flow, i, range.end); i++)
                 region->labels[i].position = position;
+        }
     } while (dwarf_siblingof(&die, &die) == 0);
 }
 
@@ -111,8 +114,10 @@ static void adopt_branches(struct region *region)
     }
 }
 
-void region__init(struct region *region, const struct copy *copies, size_t count)
+void region__init(struct region *region, const struct binary *binary, const struct copy *copies,
+                  size_t count)
 {
+    region->binary = binary;
     region->flow = copies->flow;
     region->labels = g_new0(struct label, region->flow->count);
     for (const struct copy *copy = copies; copy < copies + count; copy++) {

@@ -2,6 +2,7 @@
  */
 #pragma once
 
+#include "binary/scopes.h"
 #include "discover/planner.h"
 
 /* A position orders the code as the function's source does. It is 0 where that is not known. */
@@ -13,11 +14,13 @@ struct label {
 };
 
 struct region {
+    const struct binary *binary;
     const struct flow *flow;
     struct label *labels; /* one for each node */
 };
 
-void region__init(struct region *region, const struct copy *copies, size_t count);
+void region__init(struct region *region, const struct binary *binary, const struct copy *copies,
+                  size_t count);
 void region__clear(struct region *region);
 
 /* Whether `node` is a conditional branch of the function's own. */

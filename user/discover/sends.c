@@ -157,7 +157,8 @@ static bool is_nested(const struct sends *sends, const struct copy *copy)
 static void check_for_link_time_inlining(struct sends *sends)
 {
     struct planner *planner = sends->planner;
-    Elf *elf = binary__elf(planner->binary);
+    Elf *elf = binary__has_own_symbols(planner->binary) ? binary__elf(planner->binary)
+                                                        : binary__debug_elf(planner->binary);
     GElf_Shdr header;
     GElf_Sym symbol;
     bool suspect = false;

@@ -108,7 +108,8 @@ static uint32_t next_merged_store(const struct region *region, const struct copy
         int line = -1;
 
         if (!region->labels[node].copy && (step->traits & TRAIT_STORES) &&
-            dwarf_lineno(dwarf_getsrc_die(&unit, step->address), &line) == 0 && line == 0)
+            dwarf_lineno(scope__line_at(region->binary, &unit, step->address), &line) == 0 &&
+            line == 0)
             return node;
         node = region__follow(region, node);
     }
@@ -262,7 +263,7 @@ void single__plan(struct planner *planner, const struct copy *copies, size_t cou
         .first_line = UINT64_MAX,
     };
 
-    region__init(&analysis.region, copies, count);
+    region__init(&analysis.region, planner->binary, copies, count);
     find_tests(&analysis);
     add_sites(&analysis, copies);
     region__clear(&analysis.region);

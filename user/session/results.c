@@ -101,6 +101,7 @@ static void add_costs(struct profile *profile, const struct run_facts *facts,
 static void add_texts(struct profile *profile, const struct counting *counting)
 {
     g_autoptr(GArray) absences = catalog__absences(counting->survey->catalog);
+    g_auto(GStrv) debug_notes = debug_files__notes(counting->survey->debug_files);
 
     for (unsigned i = 0; i < absences->len; i++) {
         const struct absence *absence = &g_array_index(absences, struct absence, i);
@@ -110,6 +111,8 @@ static void add_texts(struct profile *profile, const struct counting *counting)
         g_array_append_val(profile->missing, missing);
     }
     catalog__add_notes(counting->survey->catalog, profile->notes);
+    for (char **note = debug_notes; *note; note++)
+        g_ptr_array_add(profile->notes, (void *)profile__text(profile, *note));
     for (unsigned i = 0; i < counting->notes->len; i++)
         g_ptr_array_add(profile->notes, (void *)profile__text(profile, counting->notes->pdata[i]));
 }

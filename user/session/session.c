@@ -175,7 +175,8 @@ struct session *session__start(const struct session_options *options, GError **e
         .attached = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)exit_watch__free),
         .target = g_string_new(NULL),
     };
-    if (!start(session, error)) {
+    if (!survey__use_debug_files(session->survey, options->debug_files, error) ||
+        !start(session, error)) {
         session__free(session);
         return NULL;
     }

@@ -16,6 +16,7 @@ struct session_options {
     const pid_t *pids;
     size_t pid_count;
     const char *const *functions; /* --func globs, ending with NULL; may be NULL */
+    char *const *debug_files;     /* --debug-file paths, likewise */
     unsigned frequency;
     double budget; /* 0.03 is 3% */
     bool exact;

@@ -13,12 +13,20 @@ struct survey *survey__new(const char *const *globs)
     return survey;
 }
 
+bool survey__use_debug_files(struct survey *survey, char *const *paths, GError **error)
+{
+    survey->debug_files = debug_files__new(paths, error);
+    binary_cache__use(survey->binaries, survey->debug_files);
+    return survey->debug_files;
+}
+
 void survey__free(struct survey *survey)
 {
     if (!survey)
         return;
     g_hash_table_unref(survey->plans);
     binary_cache__free(survey->binaries);
+    debug_files__free(survey->debug_files);
     catalog__free(survey->catalog);
     g_free(survey);
 }

@@ -6,6 +6,7 @@
 
 struct survey {
     struct catalog *catalog;
+    struct debug_files *debug_files;
     struct binary_cache *binaries;
     GHashTable *plans; /* struct binary -> struct plan */
 };
@@ -23,6 +24,8 @@ struct layout {
 };
 
 struct survey *survey__new(const char *const *globs);
+/* Comes before any binary is met. `paths` are those of --debug-file, and may be NULL. */
+bool survey__use_debug_files(struct survey *survey, char *const *paths, GError **error);
 void survey__free(struct survey *survey);
 
 /* Makes the plan if this binary has none yet. */

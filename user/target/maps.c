@@ -18,6 +18,7 @@
 #define LOW_MEMORY_END (1ULL << 32)
 
 struct binary_cache {
+    struct debug_files *debug_files; /* or NULL */
     /*
      * struct file_id to struct binary. A binary keeps its file open, so the inode's number cannot
      * pass to another file. Failures are not kept, because there it could.
@@ -116,6 +117,11 @@ struct binary_cache *binary_cache__new(void)
     return cache;
 }
 
+void binary_cache__use(struct binary_cache *cache, struct debug_files *files)
+{
+    cache->debug_files = files;
+}
+
 void binary_cache__free(struct binary_cache *cache)
 {
     if (!cache)
@@ -182,6 +188,8 @@ static struct binary *binary_of_file(struct binary_cache *cache, pid_t pid,
     if (g_str_has_suffix(path, DELETED))
         path[strlen(path) - strlen(DELETED)] = '\0';
     binary = binary__open(fd, path, NULL);
+    if (binary && cache->debug_files)
+        debug_files__adopt(cache->debug_files, binary, pid);
     if (binary) {
         g_ptr_array_add(cache->binaries, binary);
         g_hash_table_insert(cache->current, g_memdup2(&mapping->file, sizeof(mapping->file)),

@@ -3,7 +3,7 @@
 
 #include <sys/types.h>
 
-#include "binary/binary.h"
+#include "binary/debug_files.h"
 
 struct file_id {
     uint64_t device, inode;
@@ -30,6 +30,8 @@ GArray *maps__read(pid_t pid, GError **error);
 struct binary_cache;
 
 struct binary_cache *binary_cache__new(void);
+/* Has `files` adopt each binary from now on. It must outlive the cache. */
+void binary_cache__use(struct binary_cache *cache, struct debug_files *files);
 void binary_cache__free(struct binary_cache *cache);
 
 /*
