@@ -45,6 +45,7 @@ static void add_preset_operation(struct catalog *catalog, const struct preset_op
     if (row->label)
         entry->operation.label = row->label;
     entry->operation.batch = row->batch_function && !row->function;
+    entry->operation.polled = row->polled;
     entry->operation.can_miss = row->role == ROLE_QUEUE || row->role == ROLE_MESSAGE;
     if (row->function)
         g_hash_table_insert(catalog->by_function, (void *)row->function, entry);

@@ -10,6 +10,7 @@ struct operation {
     const char *label; /* in the text report: Mailbox Send */
     enum operation_role role;
     bool batch;    /* counted in messages, not in calls */
+    bool polled;   /* its misses may be far hotter than its successes */
     bool can_miss; /* can find its queue full or empty */
 };
 

@@ -11,6 +11,7 @@ struct preset_operation {
     const char *label; /* NULL: the name */
     enum operation_role role;
     bool relays;                /* a send function that only passes on what others took in */
+    bool polled;                /* an idle thread calls it in a loop */
     const char *function;       /* one call is one operation */
     const char *batch_function; /* returns how many messages it moved */
 };
@@ -20,6 +21,7 @@ struct preset {
     size_t count;
     /* `<Actor><step_suffix>` is a step if the program has a `<spawn_prefix><Actor>`. */
     const char *step_suffix, *spawn_prefix;
+    const char *statistics; /* a variable in which the runtime counts its own work */
 };
 
 extern const struct preset aether_preset;

@@ -5,6 +5,13 @@
 #include <glib.h>
 #include <unistd.h>
 
+#include "base/system.h"
+
+/* Bits of /proc/PID/pagemap. */
+#define PAGE_PRESENT (1ULL << 63)
+#define PAGE_SWAPPED (1ULL << 62)
+#define PAGE_OF_FILE (1ULL << 61)
+
 int memory__open(pid_t pid)
 {
     g_autofree char *path = g_strdup_printf("/proc/%d/mem", pid);
@@ -20,4 +27,19 @@ bool memory__read(int memory, uint64_t address, void *bytes, size_t size)
 bool memory__write(int memory, uint64_t address, const void *bytes, size_t size)
 {
     return pwrite(memory, bytes, size, address) == (ssize_t)size;
+}
+
+bool *memory__written_pages(pid_t pid, uint64_t start, size_t count)
+{
+    g_autofree char *path = g_strdup_printf("/proc/%d/pagemap", pid);
+    AUTO_CLOSE int pagemap = open(path, O_RDONLY | O_CLOEXEC);
+    g_autofree uint64_t *states = g_new(uint64_t, count);
+    bool *written = g_new(bool, count);
+    bool known = memory__read(pagemap, start / getpagesize() * sizeof(*states), states,
+                              count * sizeof(*states));
+
+    for (size_t i = 0; i < count; i++)
+        written[i] =
+            !known || ((states[i] & (PAGE_PRESENT | PAGE_SWAPPED)) && !(states[i] & PAGE_OF_FILE));
+    return written;
 }

@@ -9,3 +9,6 @@
 int memory__open(pid_t pid);
 bool memory__read(int memory, uint64_t address, void *bytes, size_t size);
 bool memory__write(int memory, uint64_t address, const void *bytes, size_t size);
+
+/* For each page from `start`, whether the process may have written it. The caller frees them. */
+bool *memory__written_pages(pid_t pid, uint64_t start, size_t count);

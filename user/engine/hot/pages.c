@@ -3,19 +3,12 @@
  * change of mapping is: an edited copy of the pages is made elsewhere and moved over the original.
  */
 #include <errno.h>
-#include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "base/system.h"
 #include "engine/hot/state.h"
 #include "target/memory.h"
-
-/* Bits of /proc/PID/pagemap. */
-#define PAGE_PRESENT (1ULL << 63)
-#define PAGE_SWAPPED (1ULL << 62)
-#define PAGE_OF_FILE (1ULL << 61)
 
 /* The ways in which a page of code can differ from its file. */
 enum difference {
@@ -89,16 +82,12 @@ static unsigned compare_page(const struct hot_visit *visit, const struct span *s
 /* For each page, how it differs. Only a page that the process has its own copy of is read. */
 static GByteArray *compare(const struct hot_visit *visit, const struct span *span)
 {
-    g_autofree char *path = g_strdup_printf("/proc/%d/pagemap", visit->tid);
-    AUTO_CLOSE int pagemap = open(path, O_RDONLY | O_CLOEXEC);
     size_t page = getpagesize(), count = (span->end - span->start) / page;
-    g_autofree uint64_t *states = g_malloc(count * sizeof(*states));
-    bool known = memory__read(pagemap, span->start / page * sizeof(*states), states,
-                              count * sizeof(*states));
+    g_autofree bool *written = memory__written_pages(visit->tid, span->start, count);
     GByteArray *differences = g_byte_array_new_take(g_malloc0(count), count);
 
     for (size_t i = 0; i < count; i++)
-        if (!known || ((states[i] & (PAGE_PRESENT | PAGE_SWAPPED)) && !(states[i] & PAGE_OF_FILE)))
+        if (written[i])
             differences->data[i] = compare_page(visit, span, span->start + i * page);
     return differences;
 }
