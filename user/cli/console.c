@@ -3,6 +3,24 @@
 
 #include "output/text.h"
 
+static void (*diversion)(void *context, const char *message);
+static void *diversion_context;
+static int status_width;
+
+void console__divert(void (*sink)(void *context, const char *message), void *context)
+{
+    diversion = sink;
+    diversion_context = context;
+}
+
+void console__status(const char *text)
+{
+    /* Spaces wipe a line on any terminal. Two more cover an echoed ^C. */
+    if (status_width)
+        fprintf(stderr, "\r%*s\r", status_width + 2, "");
+    status_width = *text ? fprintf(stderr, "aeprof: %s", text) : 0;
+}
+
 void console__say(const char *format, ...)
 {
     g_autofree char *message = NULL, *printable = NULL;
@@ -12,7 +30,11 @@ void console__say(const char *format, ...)
     message = g_strdup_vprintf(format, args);
     va_end(args);
     printable = text__printable(message);
-    fprintf(stderr, "aeprof: %s\n", printable);
+    console__status("");
+    if (diversion)
+        diversion(diversion_context, printable);
+    else
+        fprintf(stderr, "aeprof: %s\n", printable);
 }
 
 int console__fail(const GError *error)

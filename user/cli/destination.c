@@ -252,6 +252,16 @@ bool destination__is_file(const struct destination *destination)
     return destination->stream < 0;
 }
 
+bool destination__is_terminal(const struct destination *destination)
+{
+    return isatty(destination->stream);
+}
+
+const char *destination__name(const struct destination *destination)
+{
+    return destination->path;
+}
+
 int destination__descriptor(const struct destination *destination)
 {
     return destination->descriptor;

@@ -12,6 +12,9 @@ void destination__free(struct destination *destination);
 
 /* Whether it is a file, as opposed to a pipe, a device or an inherited descriptor. */
 bool destination__is_file(const struct destination *destination);
+bool destination__is_terminal(const struct destination *destination);
+/* What messages call it. */
+const char *destination__name(const struct destination *destination);
 /* The number of the inherited descriptor that it names, or -1. */
 int destination__descriptor(const struct destination *destination);
 /* Whether one would overwrite the other or be mixed into it. */

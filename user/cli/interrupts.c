@@ -17,6 +17,9 @@ static volatile sig_atomic_t command_started;
 
 static interrupt_handler *handler;
 
+/* SIGHUP is last, because it alone may stay ignored. */
+static const int numbers[] = {SIGINT, SIGTERM, SIGUSR1, SIGUSR2, SIGHUP};
+
 static bool from_terminal(const siginfo_t *info)
 {
     /* On a hangup the kernel tells only the session's leader. */
@@ -56,8 +59,6 @@ static void catch_signal(int number)
 
 bool interrupts__catch(GError **error)
 {
-    static const int numbers[] = {SIGINT, SIGTERM, SIGHUP};
-
     if (pipe2(pipe_ends, O_CLOEXEC | O_NONBLOCK) != 0)
         return fail(error, errno, "cannot make a pipe: %m; raise ulimit -n");
     own_pid = getpid();
@@ -77,10 +78,10 @@ void interrupts__deliver(interrupt_handler *new_handler, void *context)
     handler = new_handler;
     g_unix_fd_add(pipe_ends[0], G_IO_IN, on_readable, context);
     command_started = true;
-    catch_signal(SIGINT);
-    catch_signal(SIGTERM);
     sigemptyset(&set);
-    sigaddset(&set, SIGINT);
-    sigaddset(&set, SIGTERM);
+    for (const int *number = numbers; *number != SIGHUP; number++) {
+        catch_signal(*number);
+        sigaddset(&set, *number);
+    }
     pthread_sigmask(SIG_UNBLOCK, &set, NULL);
 }

@@ -21,6 +21,8 @@ struct outputs {
     GArray *opened; /* struct output */
 };
 
+static const struct format report = {.option = "report", .write = report__write};
+
 static void clear_output(gpointer output)
 {
     destination__free(((struct output *)output)->destination);
@@ -100,8 +102,6 @@ static bool is_taken(const struct outputs *outputs, int descriptor)
 
 bool outputs__open(struct outputs *outputs, GError **error)
 {
-    static const struct format report = {.option = "report", .write = report__write};
-
     for (size_t i = 0; i < FORMAT_COUNT; i++)
         for (char **path = outputs->paths[i]; path && *path; path++)
             if (!add_output(outputs, &formats[i], *path, error))
@@ -113,34 +113,83 @@ bool outputs__open(struct outputs *outputs, GError **error)
     return is_taken(outputs, STDERR_FILENO) || add_output(outputs, &report, "/dev/stderr", error);
 }
 
-static bool write_kind(struct outputs *outputs, const struct views *views, bool files)
+/* Writes each output of `chosen`, an array of struct output. */
+static bool write_all(const GArray *chosen, const struct profile *profile)
 {
+    struct views *views = views__new(profile);
     bool all = true;
 
-    for (guint i = 0; i < outputs->opened->len; i++) {
-        const struct output *output = output_at(outputs, i);
-        g_autoptr(GError) error = NULL;
+    /* A closed pipe or a limit on file size is then an error of one output, not the end of all. */
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+    console__status("");
+    /* Files come first: a stream's reader may keep us waiting, or look for them when it is done. */
+    for (int files = true; files >= false; files--) {
+        for (guint i = 0; i < chosen->len; i++) {
+            const struct output *output = &g_array_index(chosen, struct output, i);
+            g_autoptr(GError) error = NULL;
 
-        if (destination__is_file(output->destination) == files &&
-            !destination__write(output->destination, output->format->write, views, &error)) {
-            console__fail(error);
-            all = false;
+            if (destination__is_file(output->destination) == files &&
+                !destination__write(output->destination, output->format->write, views, &error)) {
+                console__fail(error);
+                all = false;
+            }
         }
     }
+    views__free(views);
     return all;
 }
 
 bool outputs__write(struct outputs *outputs, const struct profile *profile)
 {
-    struct views *views = views__new(profile);
-    bool files, streams;
+    return write_all(outputs->opened, profile);
+}
 
-    /* A closed pipe or a limit on file size is then an error of one output, not the end of all. */
-    signal(SIGPIPE, SIG_IGN);
-    signal(SIGXFSZ, SIG_IGN);
-    /* Files come first: a stream's reader may keep us waiting, or look for them when it is done. */
-    files = write_kind(outputs, views, true);
-    streams = write_kind(outputs, views, false);
-    views__free(views);
-    return files && streams;
+static void save_to(const GArray *chosen, const struct profile *profile, bool silently)
+{
+    g_autoptr(GString) names = g_string_new(NULL);
+
+    for (guint i = 0; i < chosen->len; i++)
+        g_string_append_printf(
+            names, "%s%s", i ? ", " : "",
+            destination__name(g_array_index(chosen, struct output, i).destination));
+    if (write_all(chosen, profile) && !silently)
+        console__say("saved %.1f s to %s", profile->seconds, names->str);
+}
+
+static void save_to_new_file(const struct profile *profile)
+{
+    g_autoptr(GDateTime) now = g_date_time_new_now_local();
+    g_autofree char *stem = g_date_time_format(now, "aeprof-%Y%m%d-%H%M%S");
+    g_autofree char *path = g_strconcat(stem, ".txt", NULL);
+    g_autoptr(GArray) chosen = g_array_new(false, true, sizeof(struct output));
+    g_autoptr(GError) error = NULL;
+    struct output output = {.format = &report};
+
+    for (unsigned number = 2; access(path, F_OK) == 0; number++) {
+        g_free(path);
+        path = g_strdup_printf("%s-%u.txt", stem, number);
+    }
+    output.destination = destination__open(path, &error);
+    if (output.destination)
+        save_to(g_array_append_val(chosen, output), profile, false);
+    else
+        console__fail(error);
+    destination__free(output.destination);
+}
+
+void outputs__save(struct outputs *outputs, const struct profile *profile, bool live)
+{
+    g_autoptr(GArray) chosen = g_array_new(false, true, sizeof(struct output));
+
+    for (guint i = 0; i < outputs->opened->len; i++) {
+        const struct output *output = output_at(outputs, i);
+
+        if (!live || (output->format != &report && !destination__is_terminal(output->destination)))
+            g_array_append_val(chosen, *output);
+    }
+    if (chosen->len)
+        save_to(chosen, profile, outputs->quiet && !live);
+    else
+        save_to_new_file(profile);
 }

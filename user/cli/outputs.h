@@ -17,3 +17,8 @@ bool outputs__quiet(const struct outputs *outputs);
 bool outputs__open(struct outputs *outputs, GError **error);
 /* Writes all that it can, says what failed, and returns whether nothing did. */
 bool outputs__write(struct outputs *outputs, const struct profile *profile);
+/*
+ * Writes in the middle of a run, and says where. With `live`, it leaves out the text report and
+ * terminals. If that leaves nothing, the text report goes to a new file in the current directory.
+ */
+void outputs__save(struct outputs *outputs, const struct profile *profile, bool live);

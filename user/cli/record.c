@@ -30,7 +30,7 @@ static const struct syntax syntax = {
 struct request {
     char **pids, **functions, **debug_files;
     char *duration, *frequency, *budget;
-    gboolean exact, patch, no_patch, version;
+    gboolean live, exact, patch, no_patch, version;
     char **arguments; /* what is left before the "--", from the program's name on */
     char **command;   /* borrowed: what follows the "--", or NULL */
 };
@@ -68,6 +68,8 @@ static bool request__parse(struct request *request, int argc, char **argv, struc
          "Put hot counters into running processes too, for exact counts", NULL},
         {"no-patch", 0, 0, G_OPTION_ARG_NONE, &request->no_patch,
          "Put no hot counters into the command's code", NULL},
+        {"live", 0, 0, G_OPTION_ARG_NONE, &request->live,
+         "Show rates and cycles as they change, like top", NULL},
         {0},
     };
     const GOptionEntry about[] = {
@@ -127,7 +129,7 @@ static int record(const struct request *request, struct outputs *outputs)
     options.budget = percent / 100;
     options.pids = (const pid_t *)pids->data;
     options.pid_count = pids->len;
-    return run__profile(options, seconds, outputs);
+    return run__profile(options, seconds, request->live, outputs);
 }
 
 int record__main(int argc, char **argv)

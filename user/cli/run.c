@@ -11,6 +11,9 @@
 #include "cli/console.h"
 #include "cli/interrupts.h"
 #include "cli/invoker.h"
+#include "cli/live.h"
+#include "cli/terminal.h"
+#include "cli/ticker.h"
 
 /* How long an interrupted command has to finish before the report is written without it. */
 #define GRACE_MS 2000
@@ -19,6 +22,12 @@
 
 struct run {
     struct session *session;
+    struct outputs *outputs;
+    struct live *live;     /* while the view is up */
+    struct ticker *ticker; /* while progress is shown */
+    struct spool *spool;   /* for a command under the view */
+    bool paused;
+    bool stopped;   /* the measuring is over */
     bool exited;    /* the command, or the last PID */
     bool timed_out; /* --duration is over */
     bool given_up;  /* a signal came, and there is no more to wait for */
@@ -37,9 +46,8 @@ static gboolean set_flag(gpointer flag)
     return G_SOURCE_REMOVE;
 }
 
-static void on_interrupt(const struct interrupt *interrupt, void *context)
+static void end_on(struct run *run, const struct interrupt *interrupt)
 {
-    struct run *run = context;
     pid_t command = session__command_pid(run->session);
     uint64_t now = system__now_ns();
 
@@ -56,6 +64,78 @@ static void on_interrupt(const struct interrupt *interrupt, void *context)
     g_timeout_add(GRACE_MS, set_flag, &run->given_up);
 }
 
+static void toggle_pause(struct run *run)
+{
+    run->paused = !run->paused;
+    session__pause(run->session, run->paused);
+    if (run->live)
+        live__set_paused(run->live, run->paused);
+    if (!run->ticker)
+        return;
+    ticker__set_paused(run->ticker, run->paused);
+    console__say(run->paused ? "paused; SIGUSR2 resumes" : "resumed");
+}
+
+static void save(struct run *run)
+{
+    struct profile *profile = session__profile(run->session);
+
+    outputs__save(run->outputs, profile, run->live != NULL);
+    profile__free(profile);
+}
+
+static void on_request(void *context, enum live_request request)
+{
+    struct run *run = context;
+
+    switch (request) {
+    case LIVE_PAUSE:
+        toggle_pause(run);
+        break;
+    case LIVE_RESET:
+        session__reset(run->session);
+        live__restart(run->live);
+        console__say("reset: all that was gathered is forgotten");
+        break;
+    case LIVE_SAVE:
+        save(run);
+        break;
+    case LIVE_QUIT:
+        console__say("ending...");
+        end_on(run, &(struct interrupt){.signal = SIGTERM});
+        break;
+    }
+}
+
+static void on_interrupt(const struct interrupt *interrupt, void *context)
+{
+    struct run *run = context;
+
+    if (interrupt->signal != SIGUSR1 && interrupt->signal != SIGUSR2)
+        end_on(run, interrupt);
+    else if (!run->stopped)
+        on_request(run, interrupt->signal == SIGUSR1 ? LIVE_SAVE : LIVE_PAUSE);
+}
+
+/* Starts the live view, if `terminal` is not -1, or else the progress. */
+static void show(struct run *run, int terminal, double seconds, bool launched)
+{
+    struct live_options options = {terminal, run->session, run->spool, on_request, run};
+    g_autoptr(GError) error = NULL;
+
+    if (terminal >= 0 && (run->live = live__new(&options, &error)))
+        return;
+    if (error)
+        console__fail(error);
+    if (run->spool)
+        spool__release(run->spool);
+    if (outputs__quiet(run->outputs))
+        return;
+    if (!launched)
+        console__say("attached; Ctrl-C ends the run and prints the report");
+    run->ticker = ticker__new(seconds, launched);
+}
+
 static int fail_to_start(const GError *error)
 {
     console__fail(error);
@@ -64,14 +144,19 @@ static int fail_to_start(const GError *error)
     return error->code == SESSION_EXEC_FAILED + ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
 }
 
-static bool report(struct run *run, struct outputs *outputs)
+static bool report(struct run *run)
 {
     struct profile *profile;
     bool written;
 
+    run->stopped = true;
     session__stop(run->session);
+    g_clear_pointer(&run->live, live__free);
+    g_clear_pointer(&run->ticker, ticker__free);
+    if (run->spool)
+        spool__release(run->spool);
     profile = session__profile(run->session);
-    written = outputs__write(outputs, profile);
+    written = outputs__write(run->outputs, profile);
     profile__free(profile);
     return written;
 }
@@ -95,32 +180,48 @@ static int finish_command(struct run *run, bool quiet)
     return WIFSIGNALED(status) ? EXIT_SIGNAL_BASE + WTERMSIG(status) : WEXITSTATUS(status);
 }
 
-int run__profile(struct session_options options, double seconds, struct outputs *outputs)
+static bool start(struct run *run, const struct session_options *options, int terminal,
+                  GError **error)
+{
+    if (!interrupts__catch(error))
+        return false;
+    if (terminal >= 0 && options->command && !(run->spool = spool__new(terminal, error)))
+        return false;
+    run->session = session__start(options, error);
+    if (run->spool)
+        spool__restore(run->spool);
+    return run->session != NULL;
+}
+
+int run__profile(struct session_options options, double seconds, bool live, struct outputs *outputs)
 {
     g_autoptr(GError) error = NULL;
     bool quiet = outputs__quiet(outputs), written;
-    struct run run = {0};
-    int status;
+    struct run run = {.outputs = outputs};
+    int terminal = live ? terminal__find() : -1, status;
 
     options.on_exit = on_target_exit;
     options.context = &run;
     options.user = invoker__get();
-    if (!interrupts__catch(&error))
-        return console__fail(error);
-    run.session = session__start(&options, &error);
-    if (!run.session)
+    if (!start(&run, &options, terminal, &error)) {
+        spool__free(run.spool, false);
         return fail_to_start(error);
+    }
     interrupts__deliver(on_interrupt, &run);
 
     if (seconds > 0)
         g_timeout_add(ceil(seconds * 1000), set_flag, &run.timed_out);
-    if (!options.command && !quiet)
-        console__say("attached; Ctrl-C ends the run and prints the report");
+    if (live && terminal < 0 && !quiet)
+        console__say(
+            "--live has no terminal; send PID %d SIGUSR1 to save, SIGUSR2 to pause or resume",
+            getpid());
+    show(&run, terminal, seconds, options.command != NULL);
     while (!run.exited && !run.timed_out && !run.given_up)
         g_main_context_iteration(NULL, true);
 
-    written = report(&run, outputs);
+    written = report(&run);
     status = options.command ? finish_command(&run, quiet) : 0;
+    spool__free(run.spool, session__command_pid(run.session) != 0);
     session__free(run.session);
     return written ? status : EXIT_OWN_FAILURE;
 }

@@ -8,4 +8,5 @@
  * Profiles until the target exits, `seconds` have passed (0 for no limit) or a signal comes, and
  * writes the outputs. Returns the exit status. It sets `on_exit` and `context` itself.
  */
-int run__profile(struct session_options options, double seconds, struct outputs *outputs);
+int run__profile(struct session_options options, double seconds, bool live,
+                 struct outputs *outputs);

@@ -1,8 +1,6 @@
 /* Text for people. */
 #include "output/text.h"
 
-#include <stdbool.h>
-
 #define PAGE_WIDTH 100
 
 char *text__printable(const char *text)
@@ -184,13 +182,15 @@ static void write_row(const struct table *table, char *const *cells, FILE *out)
     fputc('\n', out);
 }
 
-void table__write(const struct table *table, const char *title, FILE *out)
+bool table__write(const struct table *table, const char *title, FILE *out)
 {
     g_autofree char *printable = text__printable(title);
 
     if (table->cells->len == table->column_count)
-        return;
-    write_title(out, printable);
+        return false;
+    if (title)
+        write_title(out, printable);
     for (guint i = 0; i < table->cells->len; i += table->column_count)
         write_row(table, (char **)table->cells->pdata + i, out);
+    return true;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <glib.h>
+#include <stdbool.h>
 #include <stdio.h>
 
 /* Valid UTF-8 on one line, with control and format characters spelled out. The caller frees it. */
@@ -28,5 +29,5 @@ void table__free(struct table *table);
 void table__add(struct table *table, const char *text);
 /* The same, and frees `text`. */
 void table__take(struct table *table, char *text);
-/* Columns that are empty in every row are left out, and so is the title if there is no row. */
-void table__write(const struct table *table, const char *title, FILE *out);
+/* Leaves out columns that are empty in every row. With no row: nothing, and false. */
+bool table__write(const struct table *table, const char *title, FILE *out);
