@@ -11,17 +11,26 @@
 
 #define FIRST_INTERVAL_MS 250
 #define INTERVAL_MS 1000
-/* A large profile is gathered less often, so that the view takes at most 1/20 of a CPU. */
+/* Functions take all the stacks. Many are gathered less often, in at most 1/20 of a CPU. */
 #define REST_FACTOR 20
 #define MESSAGE_NS (5 * NS_PER_SECOND)
+
+struct reading {
+    struct profile *profile;
+    struct views *views;
+};
+
+struct series {
+    struct reading last;     /* the whole run, at the last update */
+    struct reading interval; /* what that update added */
+};
 
 struct live {
     struct live_options options;
     struct terminal *terminal; /* NULL after a hang-up */
-    struct profile *profile;   /* at the last update, or NULL */
-    struct views *views;
-    struct screen *screen;
-    double interval_seconds;
+    struct series operations, functions;
+    uint64_t functions_due_ns;
+    struct screen *screen; /* NULL before the first update */
     char *title, *message;
     uint64_t message_ns;
     bool paused;
@@ -30,13 +39,14 @@ struct live {
 
 static char *state_text(const struct live *live)
 {
-    double seconds = live->profile ? live->profile->seconds : 0;
+    double seconds = live->screen ? live->operations.last.profile->seconds : 0;
 
     if (live->paused)
         return g_strdup_printf("  PAUSED at %.0f s", seconds);
     if (!live->screen)
         return g_strdup("  measuring...");
-    return g_strdup_printf("  last %.1f s of %.0f s", live->interval_seconds, seconds);
+    return g_strdup_printf("  last %.1f s of %.0f s", live->operations.interval.profile->seconds,
+                           seconds);
 }
 
 static char *message_text(const struct live *live)
@@ -63,30 +73,62 @@ static void draw(void *context)
         terminal__draw(live->terminal, &page);
 }
 
-static void forget_profile(struct live *live)
+static void reading__clear(struct reading *reading)
 {
-    g_clear_pointer(&live->views, views__free);
-    g_clear_pointer(&live->profile, profile__free);
+    g_clear_pointer(&reading->views, views__free);
+    g_clear_pointer(&reading->profile, profile__free);
+}
+
+/* Takes over the profile. */
+static void reading__set(struct reading *reading, struct profile *profile)
+{
+    reading__clear(reading);
+    *reading = (struct reading){profile, views__new(profile)};
+}
+
+static void series__add(struct series *series, struct profile *profile)
+{
+    struct reading now = {0};
+
+    reading__set(&now, profile);
+    reading__set(&series->interval, interval__between(series->last.views, now.views));
+    reading__clear(&series->last);
+    series->last = now;
+}
+
+static void forget_figures(struct live *live)
+{
+    reading__clear(&live->operations.last);
+    reading__clear(&live->operations.interval);
+    reading__clear(&live->functions.last);
+    reading__clear(&live->functions.interval);
+    g_clear_pointer(&live->screen, screen__free);
+    live->functions_due_ns = 0;
+}
+
+static void update_functions(struct live *live)
+{
+    /* The first profile alone has to read the names of everything. */
+    unsigned factor = live->functions.last.profile ? REST_FACTOR : 0;
+    clock_t start = clock();
+
+    series__add(&live->functions, session__profile(live->options.session));
+    live->functions_due_ns =
+        system__now_ns() + (clock() - start) * factor * (NS_PER_SECOND / CLOCKS_PER_SEC);
 }
 
 static void update(struct live *live)
 {
-    struct profile *profile = session__profile(live->options.session);
-    struct views *views = views__new(profile);
-    struct profile *interval = interval__between(live->views, views);
-    struct views *interval_views = views__new(interval);
-    g_autofree char *target = text__printable(profile->target);
+    g_autofree char *target = NULL;
 
+    series__add(&live->operations, session__glance(live->options.session));
+    if (system__now_ns() >= live->functions_due_ns)
+        update_functions(live);
     screen__free(live->screen);
-    live->screen = screen__new(interval_views);
-    live->interval_seconds = interval->seconds;
+    live->screen = screen__new(live->operations.interval.views, live->functions.interval.views);
+    target = text__printable(live->operations.last.profile->target);
     g_free(live->title);
     live->title = g_strconcat("aeprof: ", target, NULL);
-    views__free(interval_views);
-    profile__free(interval);
-    forget_profile(live);
-    live->profile = profile;
-    live->views = views;
 }
 
 static gboolean on_timer(gpointer data);
@@ -101,16 +143,11 @@ static void schedule(struct live *live, unsigned ms)
 static gboolean on_timer(gpointer data)
 {
     struct live *live = data;
-    clock_t start = clock();
-    /* Only the first update has to read the names of everything. */
-    unsigned factor = live->profile ? REST_FACTOR : 0;
-    unsigned rest_ms;
 
     live->timer = 0;
     if (!live->paused)
         update(live);
-    rest_ms = (clock() - start) * factor * 1000 / CLOCKS_PER_SEC;
-    schedule(live, MAX(rest_ms, INTERVAL_MS));
+    schedule(live, INTERVAL_MS);
     draw(live);
     return G_SOURCE_REMOVE;
 }
@@ -169,8 +206,7 @@ void live__free(struct live *live)
     if (!live)
         return;
     give_back_terminal(live);
-    forget_profile(live);
-    screen__free(live->screen);
+    forget_figures(live);
     g_free(live->title);
     g_free(live->message);
     g_free(live);
@@ -185,8 +221,7 @@ void live__set_paused(struct live *live, bool paused)
 
 void live__restart(struct live *live)
 {
-    forget_profile(live);
-    g_clear_pointer(&live->screen, screen__free);
+    forget_figures(live);
     schedule(live, FIRST_INTERVAL_MS);
     draw(live);
 }

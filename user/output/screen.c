@@ -46,8 +46,8 @@ static void add_row(struct table *table, const struct profile *profile, const ch
 
 static void write_table(const struct views *views, FILE *out)
 {
-    static const char *const headings[] = {
-        "core", "<operation", "    count/s", "   misses/s", "  cycles/op", "     CPU", NULL};
+    static const char *const headings[] = {"core",    "<operation", " count/s", "cycles/op",
+                                           "    CPU", "misses/s",   NULL};
     const struct profile *profile = views->profile;
     struct table *table = table__new(headings);
 
@@ -111,13 +111,13 @@ static GPtrArray *lines_of(format_writer *writer, const struct views *views)
     return lines;
 }
 
-struct screen *screen__new(const struct views *interval)
+struct screen *screen__new(const struct views *operations, const struct views *functions)
 {
     struct screen *screen = g_new(struct screen, 1);
 
-    screen->facts = lines_of(write_facts, interval);
-    screen->table = lines_of(write_table, interval);
-    screen->functions = lines_of(write_functions, interval);
+    screen->facts = lines_of(write_facts, operations);
+    screen->table = lines_of(write_table, operations);
+    screen->functions = lines_of(write_functions, functions);
     return screen;
 }
 

@@ -10,6 +10,6 @@ struct screen {
     GPtrArray *functions; /* a heading and the hottest; empty without samples */
 };
 
-/* `interval` has the views of a profile from interval__between. */
-struct screen *screen__new(const struct views *interval);
+/* Both are views of a profile from interval__between. */
+struct screen *screen__new(const struct views *operations, const struct views *functions);
 void screen__free(struct screen *screen);
