@@ -209,7 +209,7 @@ stop_listener() {
 
     in_background sleep 30
     wait_until grep -q 'libc' "/proc/$!/maps"
-    "$AEPROF" probes -f clock_nanosleep -p "$!" | grep -Eq '^  clock_nanosleep .* uprobe '
+    "$AEPROF" probes -f clock_nanosleep -p "$!" | grep -Eq '^  clock_nanosleep .* uprobe[, ]'
 
     echo text >plain
     refuses 125 ELF probes plain

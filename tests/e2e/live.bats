@@ -123,7 +123,8 @@ end_workload() {
 }
 
 @test "the command's output is held back, and names stay text" {
-    printf '%s\n' 'printf "first\n\033[2Jlast\n"; cat; until [ -e stop ]; do sleep 0.05; done' >$'a\e[2J\xff'
+    printf '%s\n' 'echo first; printf "\033[2Jlast\n" >/dev/stderr; cat' \
+        'until [ -e stop ]; do sleep 0.05; done' >$'a\e[2J\xff'
     open_terminal "$AEPROF -q --live -- sh a*"
     shows '^aeprof: sh a\\x1b\[2J'
     shows '^Output: \\x1b\[2Jlast'
@@ -132,6 +133,16 @@ end_workload() {
     assert_restored
     wait_until grep -q first printed
     [[ $(cat status) == 0 ]]
+}
+
+@test "a command that prints outlives a killed aeprof" {
+    # shellcheck disable=SC2016 # the script expands it
+    echo 'echo $PPID >profiler; until [ -e stop ]; do sleep 0.05; done; echo alive' >script
+    open_terminal "$AEPROF --live -- sh script"
+    shows 'No operation ran'
+    kill -KILL "$(cat profiler)"
+    touch stop
+    wait_until grep -qx alive aeprof-output-*
 }
 
 @test "a hang-up still writes the outputs" {

@@ -1,12 +1,16 @@
 /*
- * Keeps a command's output in a file. A pipe or a pseudo-terminal would block the command while
- * aeprof is stopped, and kill it if aeprof dies.
+ * Keeps a command's output in a file, through a pipe and a small process of its own. If aeprof read
+ * the pipe, the command would block while aeprof is stopped and die with it. If the command had the
+ * file itself, `echo >/dev/stderr` would truncate it.
  */
 #include "cli/spool.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
+#include <sys/ioctl.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/system.h"
@@ -15,46 +19,88 @@
 
 #define STREAM_COUNT 3
 #define FOLLOW_MS 100
+#define MAX_RELAY_WAIT_MS 200
 #define LAST_LINE_BYTES 256
 
 struct spool {
     char *path;
-    int file, terminal;
+    int file, terminal, pipe[2];
     int saved[STREAM_COUNT]; /* -1 for a stream that was left alone */
     off_t printed;
     unsigned timer;
 };
 
-static bool create_file(struct spool *spool)
+/* Ends when the last writer has gone. With the disk full it drops data, so that none blocks. */
+static G_NORETURN void relay(int pipe, int file)
+{
+    char dropped[1 << 12];
+    ssize_t size;
+
+    setsid(); /* out of the reach of Ctrl-C and Ctrl-Z */
+    dup2(pipe, STDIN_FILENO);
+    dup2(file, STDOUT_FILENO);
+    closefrom(STDERR_FILENO);
+    signal(SIGXFSZ, SIG_IGN);
+    do {
+        size = splice(STDIN_FILENO, NULL, STDOUT_FILENO, NULL, 1 << 16, 0);
+        if (size < 0)
+            size = read(STDIN_FILENO, dropped, sizeof(dropped));
+    } while (size > 0);
+    _exit(0);
+}
+
+/* As a grandchild, it is not among the children that the session waits for. */
+static bool start_relay(const struct spool *spool)
+{
+    pid_t child = fork();
+    int status = 0;
+
+    if (child == 0) {
+        child = fork();
+        if (child == 0)
+            relay(spool->pipe[0], spool->file);
+        _exit(child < 0);
+    }
+    if (child > 0)
+        waitpid(child, &status, 0);
+    return child > 0 && status == 0;
+}
+
+static bool create(struct spool *spool)
 {
     /* The command can then open its own /dev/stdout, and its user read what is left behind. */
-    bool as_invoker = invoker__begin();
+    bool as_invoker = invoker__begin(), made;
 
-    spool->path = g_build_filename(g_get_tmp_dir(), "aeprof-output-XXXXXX", NULL);
-    spool->file = g_mkstemp_full(spool->path, O_RDWR | O_APPEND | O_CLOEXEC, 0600);
+    spool->file = g_mkstemp_full(spool->path, O_RDWR | O_CLOEXEC, 0600);
+    made = spool->file >= 0 && pipe2(spool->pipe, O_CLOEXEC) == 0;
     if (as_invoker)
         invoker__end();
-    return spool->file >= 0;
+    return made && start_relay(spool);
 }
 
 struct spool *spool__new(int terminal, GError **error)
 {
-    struct spool *spool = g_new0(struct spool, 1);
+    struct spool *spool = g_new(struct spool, 1);
     AUTO_CLOSE int nothing = open("/dev/null", O_RDONLY | O_CLOEXEC);
 
-    if (!create_file(spool)) {
-        error__set(error, errno, "cannot make %s for the command's output: %m; set TMPDIR",
+    *spool = (struct spool){
+        .path = g_build_filename(g_get_tmp_dir(), "aeprof-output-XXXXXX", NULL),
+        .terminal = terminal,
+        .pipe = {-1, -1},
+    };
+    if (!create(spool)) {
+        error__set(error, errno, "cannot keep the command's output in %s: %m; set TMPDIR",
                    spool->path);
-        g_free(spool->path);
-        g_free(spool);
+        system__close(&spool->pipe[1]);
+        spool__free(spool, false);
         return NULL;
     }
-    spool->terminal = terminal;
     for (int fd = 0; fd < STREAM_COUNT; fd++) {
         spool->saved[fd] = tcgetpgrp(fd) >= 0 ? fcntl(fd, F_DUPFD_CLOEXEC, STREAM_COUNT) : -1;
         if (spool->saved[fd] >= 0)
-            dup2(fd == STDIN_FILENO ? nothing : spool->file, fd);
+            dup2(fd == STDIN_FILENO ? nothing : spool->pipe[1], fd);
     }
+    system__close(&spool->pipe[1]);
     return spool;
 }
 
@@ -92,8 +138,6 @@ static bool print_new(struct spool *spool)
     off_t end = size_of(spool);
     char block[1 << 14];
 
-    if (end < spool->printed)
-        spool->printed = 0; /* the command has truncated it */
     while (spool->printed < end) {
         ssize_t size = pread(spool->file, block, sizeof(block), spool->printed);
 
@@ -110,8 +154,21 @@ static gboolean on_timer(gpointer spool)
     return G_SOURCE_CONTINUE;
 }
 
+/* What has left the pipe is in the file, because splice holds the pipe while it writes. */
+static void wait_for_relay(const struct spool *spool)
+{
+    int waiting;
+
+    for (int ms = 0; ms < MAX_RELAY_WAIT_MS; ms++) {
+        if (ioctl(spool->pipe[0], FIONREAD, &waiting) != 0 || !waiting)
+            return;
+        g_usleep(1000);
+    }
+}
+
 void spool__release(struct spool *spool)
 {
+    wait_for_relay(spool);
     print_new(spool);
     if (!spool->timer)
         spool->timer = g_timeout_add(FOLLOW_MS, on_timer, spool);
@@ -122,10 +179,12 @@ void spool__free(struct spool *spool, bool still_running)
     if (!spool)
         return;
     g_clear_handle_id(&spool->timer, g_source_remove);
+    wait_for_relay(spool);
     if (!print_new(spool) || still_running)
         console__say("the command's output is in %s", spool->path);
-    else
+    else if (spool->file >= 0)
         unlink(spool->path);
+    system__close(&spool->pipe[0]);
     system__close(&spool->file);
     g_free(spool->path);
     g_free(spool);
