@@ -6,6 +6,7 @@ BUILD=${BUILD:-$E2E/../../build}
 AEPROF=$BUILD/aeprof
 WORKLOADS=$BUILD/tests/workloads
 export AEPROF WORKLOADS
+unset DEBUGINFOD_URLS # some distributions set it, and no test may depend on the network
 
 setup() {
     cd "$BATS_TEST_TMPDIR" || return
