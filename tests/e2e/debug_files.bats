@@ -27,7 +27,7 @@ setup_file() {
     compile "$here" running-no-pie -fno-pie -no-pie
     compile "$there" twin -g
     compile "$there" twin-no-pie -g -fno-pie -no-pie
-    sed -i '/^static void Sink_handle_Add/,/^{/s/^{/{ __asm__("nop");/' "$there/mix.c"
+    sed -i '/^static void Fragile_handle_Add/,/^{/s/^{/{ __asm__("nop");/' "$there/mix.c"
     compile "$there" stale-twin -g
     strip -o stripped running
 }
@@ -228,7 +228,7 @@ serve() {
         run_mix "$BATS_FILE_TMPDIR/$program" --debug-file "$BATS_FILE_TMPDIR/stale-twin"
         assert_truth exact_or_withheld
         assert_json 'operation("mailbox_receive").count' '.kind == "lower_bound" and .value > 0'
-        assert_note 'not used for: .*Sink_step'
+        assert_note 'not used for: .*Fragile_step'
     done
 }
 

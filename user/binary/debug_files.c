@@ -79,21 +79,26 @@ int binary__download(const struct binary *binary, GBytes *id)
     return fd;
 }
 
-static void note_differences(const struct binary *binary)
+static void append_names(GString *list, const char *lead, const GPtrArray *names)
 {
-    const GPtrArray *names = binary->debug.twin->differing;
-    g_autoptr(GString) list = g_string_new(NULL);
-
     for (unsigned i = 0; i < MIN(names->len, MAX_NAMES_IN_NOTE); i++)
-        g_string_append_printf(list, "%s%s", i ? ", " : "", (const char *)names->pdata[i]);
+        g_string_append_printf(list, "%s%s", i ? ", " : lead, (const char *)names->pdata[i]);
     if (names->len > MAX_NAMES_IN_NOTE)
         g_string_append_printf(list, " and %u more", names->len - MAX_NAMES_IN_NOTE);
-    if (names->len)
-        binary__note(binary,
-                     "The twin %s differs from %s in %u of %u functions, and is not used for: %s. "
-                     "Build it from the same source, with the same compiler and flags.",
-                     binary->debug.file->path, binary->path, names->len,
-                     names->len + binary->debug.twin->to_twin->len, list->str);
+}
+
+static void note_differences(const struct binary *binary)
+{
+    const struct twin *twin = binary->debug.twin;
+    g_autoptr(GString) list = g_string_new(NULL);
+
+    append_names(list, "", twin->differing);
+    append_names(list, "; in the twin, ", twin->leftovers);
+    binary__note(binary,
+                 "The twin %s differs from %s in %u of %u functions, and is not used for: %s. "
+                 "Build it from the same source, with the same compiler and flags.",
+                 binary->debug.file->path, binary->path, twin->differing->len,
+                 twin->differing->len + twin->to_twin->len, list->str);
 }
 
 /* Debug info that is known to be the binary's own gives way only to a twin that is all alike. */
@@ -149,7 +154,7 @@ void debug_files__adopt(struct debug_files *files, struct binary *binary, pid_t 
         return;
     g_hash_table_add(files->used, file);
     binary->debug.file = binary__ref(file);
-    if (binary->debug.twin)
+    if (binary->debug.twin && binary->debug.twin->differing->len)
         note_differences(binary);
 }
 

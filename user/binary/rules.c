@@ -31,11 +31,9 @@ static bool compile_plain(struct recipe *recipe, const Dwarf_Op *ops, size_t cou
         recipe->in_memory = false;
     else if (count == 1 && ops->atom == DW_OP_bregx)
         offset = ops->number2;
-    else if (ops->atom != DW_OP_call_frame_cfa || count > 2)
-        return false;
-    else if (count == 2 && ops[1].atom == DW_OP_plus_uconst)
+    else if (count == 2 && ops->atom == DW_OP_call_frame_cfa && ops[1].atom == DW_OP_plus_uconst)
         offset = ops[1].number;
-    else if (count == 2)
+    else if (count != 1 || ops->atom != DW_OP_call_frame_cfa)
         return false;
     recipe->base = ops->atom == DW_OP_call_frame_cfa ? BASE_CFA : MIN(base, BASE_CFA + 1);
     recipe->offset = offset;

@@ -85,7 +85,7 @@ static Elf_Scn *section_of_type(Elf *elf, unsigned type, GElf_Shdr *header)
 static bool read_section(struct symbol_table *table, const struct binary *file,
                          const struct twin *twin, unsigned type, GArray *candidates)
 {
-    GElf_Shdr header;
+    GElf_Shdr header = {0};
     Elf_Data *indexes = elf_getdata(section_of_type(file->elf, SHT_SYMTAB_SHNDX, &header), NULL);
     Elf_Data *data = elf_getdata(section_of_type(file->elf, type, &header), NULL);
     Elf_Data *strings = data ? elf_getdata(elf_getscn(file->elf, header.sh_link), NULL) : NULL;

@@ -192,21 +192,25 @@ static void add_pair(struct twin *twin, const struct function *our)
                             GSIZE_TO_POINTER(reference(our, i)));
 }
 
-/* A nameless function is called what the twin has at the same distance from the last pair. */
-static char *name_of(const struct twin *twin, struct binary *file, const struct function *function)
+static bool is_paired(const struct function *function)
 {
-    const GArray *pieces = twin->to_twin;
-    uint64_t address = function->range.start;
-    uint64_t shift =
-        pieces->len ? g_array_index(pieces, struct twin_piece, pieces->len - 1).shift : 0;
-    const struct symbol *likely = binary__function_at(file, address + shift);
+    return function->pair && !function->contradicted && !function->pair->contradicted;
+}
 
-    if (function->name)
-        return g_strdup(binary__demangle(file, function->name));
-    if (likely && likely->address == address + shift)
-        return g_strdup_printf("%#" PRIx64 " (probably %s)", address,
-                               binary__demangle(file, likely->name));
-    return g_strdup_printf("%#" PRIx64, address);
+static char *name_of(struct binary *file, const struct function *function)
+{
+    return function->name ? g_strdup(binary__demangle(file, function->name))
+                          : g_strdup_printf("%#" PRIx64, function->range.start);
+}
+
+static void name_leftovers(struct twin *twin, struct binary *file, GArray *theirs)
+{
+    for (unsigned i = 0; i < theirs->len; i++) {
+        const struct symbol *symbol = binary__function_at(file, nth(theirs, i)->range.start);
+
+        if (symbol && !is_paired(nth(theirs, i)))
+            g_ptr_array_add(twin->leftovers, g_strdup(binary__demangle(file, symbol->name)));
+    }
 }
 
 static struct twin *compare(struct binary *binary, struct binary *file, uint64_t *total)
@@ -223,6 +227,7 @@ static struct twin *compare(struct binary *binary, struct binary *file, uint64_t
         .to_twin = g_array_new(false, false, sizeof(struct twin_piece)),
         .data = g_hash_table_new(NULL, NULL),
         .differing = g_ptr_array_new_with_free_func(g_free),
+        .leftovers = g_ptr_array_new_with_free_func(g_free),
     };
     g_hash_table_foreach(our_groups, pair_group, their_groups);
     check_references(ours, theirs);
@@ -230,13 +235,15 @@ static struct twin *compare(struct binary *binary, struct binary *file, uint64_t
         const struct function *function = nth(ours, i);
 
         *total += size_of(function->range);
-        if (function->pair && !function->contradicted) {
+        if (is_paired(function)) {
             add_pair(twin, function);
         } else {
-            g_ptr_array_add(twin->differing, name_of(twin, file, function));
+            g_ptr_array_add(twin->differing, name_of(file, function));
             twin->may_hide_operations |= could_hold_operation(binary, function->range);
         }
     }
+    if (!named)
+        name_leftovers(twin, file, theirs);
     g_array_sort(twin->from_twin, sorted__compare);
     return twin;
 }
@@ -263,6 +270,7 @@ void twin__free(struct twin *twin)
     g_array_unref(twin->to_twin);
     g_hash_table_unref(twin->data);
     g_ptr_array_unref(twin->differing);
+    g_ptr_array_unref(twin->leftovers);
     g_free(twin);
 }
 

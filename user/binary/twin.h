@@ -13,8 +13,9 @@ struct twin {
     GArray *from_twin, *to_twin; /* struct twin_piece, by address */
     GHashTable *data;            /* the addresses that the paired code uses, by the twin's */
     GPtrArray *differing;        /* the names of the binary's functions that have no pair */
+    GPtrArray *leftovers;        /* where those are only addresses, the same of the twin */
     uint64_t paired_bytes;
-    bool may_hide_operations; /* one of those has code that a queue operation could be part of */
+    bool may_hide_operations; /* a differing function has code that could be a queue operation */
 };
 
 /* NULL unless most of the code of `binary` is in `file`. */

@@ -65,7 +65,7 @@ static void print_gaps(const struct plan *plan)
             gap->operation->name, gap->address, function_at(plan->binary, gap->address));
 
         if (gap->operation->role != ROLE_ANY_SEND)
-            reasons__add(reasons, subject, gap->why);
+            reasons__add(reasons, gap->address ? subject : gap->operation->name, gap->why);
     }
     reasons__write(reasons, "Cannot Be Counted", stdout);
     reasons__free(reasons);

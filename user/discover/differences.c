@@ -6,8 +6,16 @@
 
 void differences__add_gap(struct planner *planner, const struct operation *operation)
 {
+    const GArray *gaps = planner->plan->gaps;
+
     if (!operation)
         return;
+    for (unsigned i = 0; i < gaps->len; i++) {
+        const struct gap *gap = &g_array_index(gaps, struct gap, i);
+
+        if (gap->operation == operation && g_str_equal(gap->why, WHY))
+            return;
+    }
     catalog__mark_found(planner->catalog, operation);
     planner__add_gap(planner, &(struct copy){.operation = operation}, false, WHY);
     if (operation->role == ROLE_SEND)
