@@ -46,3 +46,24 @@ static __always_inline void arch__dwarf_registers(__u64 *out, const struct pt_re
     out[X86_R15] = regs->r15;
     out[X86_RIP] = regs->ip;
 }
+
+/* One register, by its DWARF number. */
+static __always_inline __u64 arch__register(const struct pt_regs *regs, __u32 number)
+{
+    __u64 values[REGISTER_COUNT];
+
+    arch__dwarf_registers(values, regs);
+    return values[number % X86_RIP];
+}
+
+/* Whether a jcc with this condition code is taken. The lowest bit negates the rest. */
+static __always_inline bool arch__branch_taken(const struct pt_regs *regs, __u32 condition)
+{
+    __u32 flags = regs->flags;
+    __u32 carry = flags & 1, parity = flags >> 2 & 1, zero = flags >> 6 & 1;
+    __u32 sign = flags >> 7 & 1, overflow = flags >> 11 & 1;
+    __u32 tests = overflow | carry << 1 | zero << 2 | (carry | zero) << 3 | sign << 4 |
+                  parity << 5 | (sign ^ overflow) << 6 | (zero | (sign ^ overflow)) << 7;
+
+    return (tests >> (condition >> 1) ^ condition) & 1;
+}

@@ -49,6 +49,8 @@ const char *method__name(unsigned method)
         return "bursts";
     case METHOD_SAMPLES:
         return "samples";
+    case METHOD_RUNTIME_COUNTERS:
+        return "runtime counters";
     default:
         return NULL;
     }

@@ -13,6 +13,7 @@ enum method {
     METHOD_UPROBES = 1 << 1,
     METHOD_BURSTS = 1 << 2,
     METHOD_SAMPLES = 1 << 3,
+    METHOD_RUNTIME_COUNTERS = 1 << 4, /* the runtime's own, matched to bursts */
 };
 
 struct measures {

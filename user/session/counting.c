@@ -264,19 +264,17 @@ static void clamp_differences(struct operation_profile *operation, unsigned core
 }
 
 void counting__read(const struct counting *counting, struct operation_profile *const *out,
-                    unsigned core_count)
+                    unsigned core_count, double *leak_ns)
 {
     const struct catalog *catalog = counting->survey->catalog;
     g_autoptr(GList) plans = g_hash_table_get_values(counting->survey->plans);
 
     if (counting->hot)
         hot__read(counting->hot, out);
-    for (unsigned id = 0; id < catalog__size(catalog); id++) {
-        if (!out[id])
-            continue;
-        prober__read(counting->prober, catalog__get(catalog, id), out[id]);
-        clamp_differences(out[id], core_count);
-    }
+    prober__read(counting->prober, out, catalog__size(catalog), leak_ns);
+    for (unsigned id = 0; id < catalog__size(catalog); id++)
+        if (out[id])
+            clamp_differences(out[id], core_count);
     for (const GList *plan = plans; plan; plan = plan->next)
         withhold_differences(plan->data, out, core_count);
     for (const GList *plan = plans; plan; plan = plan->next)

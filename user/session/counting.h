@@ -41,6 +41,6 @@ void counting__inherit(struct counting *counting, pid_t parent, pid_t child);
 /* The process has replaced its program. */
 void counting__forget(struct counting *counting, pid_t pid);
 
-/* Adds the counts to `out`, which is indexed by operation id. */
+/* Adds the counts to `out`, which is indexed by operation id, as is `leak_ns` (prober__read). */
 void counting__read(const struct counting *counting, struct operation_profile *const *out,
-                    unsigned core_count);
+                    unsigned core_count, double *leak_ns);

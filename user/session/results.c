@@ -5,6 +5,7 @@
 
 /* Calls that are in progress when probes start or stop are counted but not timed. */
 #define MIN_TIMED_SHARE 0.99
+#define MAX_LEAK 0.2
 
 static void mark_found(const struct plan *plan, bool *found)
 {
@@ -53,12 +54,15 @@ static double sample_weight(const struct profile *profile, uint64_t duration_ns,
     return weight;
 }
 
-static struct figure sampled_cycles(uint64_t samples, double weight, bool distorted)
+/* `leak` is the share of the samples that may be the after-effect of traps. */
+static struct figure sampled_cycles(uint64_t samples, double weight, double leak)
 {
-    if (distorted)
-        return figure__absent("the probes took far longer than the operation; launch the program "
-                              "under aeprof without --exact or --no-patch to time it");
-    return figure__from_events(samples, weight);
+    struct figure cycles = figure__from_events(samples, weight);
+
+    if (leak > MAX_LEAK)
+        return figure__absent("its probes took far longer than the operation; use --patch, or "
+                              "launch the program under aeprof without --exact or --no-patch");
+    return figure__estimate(cycles.value, cycles.low * (1 - leak), cycles.high);
 }
 
 static bool probes_timed_it(const struct operation_profile *operation)
@@ -68,15 +72,17 @@ static bool probes_timed_it(const struct operation_profile *operation)
 }
 
 static void time_by_samples(struct operation_profile *operation, const uint64_t *samples,
-                            unsigned core_count, double weight, bool distorted)
+                            unsigned core_count, double weight, double leaked_cycles)
 {
     uint64_t total = 0;
+    double leak;
 
-    for (unsigned core = 0; core < core_count; core++) {
-        operation->cores[core].cycles = sampled_cycles(samples[core], weight, distorted);
+    for (unsigned core = 0; core < core_count; core++)
         total += samples[core];
-    }
-    operation->total.cycles = sampled_cycles(total, weight, distorted);
+    leak = total ? leaked_cycles / (total * weight) : 0;
+    for (unsigned core = 0; core < core_count; core++)
+        operation->cores[core].cycles = sampled_cycles(samples[core], weight, leak);
+    operation->total.cycles = sampled_cycles(total, weight, leak);
     operation->time_methods = METHOD_SAMPLES;
 }
 
@@ -123,6 +129,7 @@ struct profile *results__gather(const struct run_facts *facts, struct counting *
     struct profile *profile = profile__new(system__cpu_count());
     const struct catalog *catalog = counting->survey->catalog;
     g_autofree struct operation_profile **out = NULL;
+    g_autofree double *leak_ns = NULL;
     struct timing *timing = facts->running_times ? facts->running_times
                                                  : timing__new(profile, counting->survey, sampler);
     double weight;
@@ -135,14 +142,14 @@ struct profile *results__gather(const struct run_facts *facts, struct counting *
     timing__attribute(timing);
 
     out = add_operations(profile, counting->survey);
-    counting__read(counting, out, profile->core_count);
+    leak_ns = g_new0(double, catalog__size(catalog));
+    counting__read(counting, out, profile->core_count, leak_ns);
     weight = sample_weight(profile, facts->duration_ns, prober__disturbed_ns(counting->prober));
     profile->sample_weight_ns = weight / profile->cycles_per_ns;
     for (unsigned id = 0; id < catalog__size(catalog); id++)
         if (out[id] && !probes_timed_it(out[id]))
             time_by_samples(out[id], timing__samples(timing, catalog__get(catalog, id)),
-                            profile->core_count, weight,
-                            prober__distorts(counting->prober, catalog__get(catalog, id)));
+                            profile->core_count, weight, leak_ns[id] * profile->cycles_per_ns);
     add_costs(profile, facts, counting, sampler);
     add_texts(profile, counting);
     if (!facts->running_times)

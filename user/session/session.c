@@ -36,7 +36,7 @@ static enum sample_verdict judge(void *context, const struct process *process,
         session->samples_in_stubs++;
         return SAMPLE_OVERHEAD;
     }
-    return prober__judge(session->counting->prober, process, sample);
+    return prober__judge(session->counting->prober, sample);
 }
 
 static void on_code(void *context, pid_t pid, const struct mapping *mapping)

@@ -4,7 +4,6 @@
 #include "discover/plan.h"
 #include "engine/sampler/sample.h"
 #include "model/profile.h"
-#include "target/process.h"
 
 struct prober_options {
     double budget; /* the slowdown that probes may cause: 0.02 is 2% */
@@ -42,19 +41,16 @@ void prober__reset(struct prober *prober);
 /* Ends the counting, and starts to remove the probes. */
 void prober__stop(struct prober *prober);
 
-enum sample_verdict prober__judge(struct prober *prober, const struct process *process,
-                                  const struct sample *sample);
+enum sample_verdict prober__judge(struct prober *prober, const struct sample *sample);
 /* For how long samples have been judged SAMPLE_DISTURBED. */
 uint64_t prober__disturbed_ns(const struct prober *prober);
-/* Whether probes took so much of the operation's time that its samples cannot be trusted. */
-bool prober__distorts(struct prober *prober, const struct operation *operation);
 /* The CPU time that probes have cost the target. */
 double prober__cost_ns(const struct prober *prober);
 
 /*
- * Adds what the probes know of an operation to `out`: with figure__add, the counts and misses of
- * the sites that it counts, per core and in total; its latency, if calls were timed; and its
- * cycles, only if every call was timed well. Sets the methods that it used.
+ * Adds what the probes know to `out`, which has `count` entries and is indexed by operation id:
+ * counts and misses; latency, where calls were timed; and cycles, only where every call was timed
+ * well. `leak_ns` gets the part of each one's sampled time that may be the after-effect of traps.
  */
-void prober__read(struct prober *prober, const struct operation *operation,
-                  struct operation_profile *out);
+void prober__read(struct prober *prober, struct operation_profile *const *out, unsigned count,
+                  double *leak_ns);

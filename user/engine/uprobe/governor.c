@@ -1,0 +1,472 @@
+/* Takes each group of probes through its phases. */
+#include "engine/uprobe/governor.h"
+
+#include "base/system.h"
+#include "engine/uprobe/calibration.h"
+
+/* How far steady probes may run ahead of the budget: some 3,000 hits. */
+#define DEPTH_NS (4 * NS_PER_MS)
+/* The budget's shares. Steady probes get more while nothing has bursts. */
+#define STEADY_SHARE 0.9
+#define BURST_SHARE 0.45
+
+/* As long as the usual timer tick, so that load on such a tick adds no noise. */
+#define BURST_NS (10 * NS_PER_MS)
+/* Enough to match a saturated program's counters to its hits. */
+#define SHORT_BURST_NS NS_PER_MS
+/* Calls are timed only if they start early in a burst, so that the long ones can end. */
+#define TIMED_ENTRIES_NS (3 * NS_PER_MS)
+/* What putting a group in and taking it out costs a busy machine. */
+#define PLACING_NS 250000
+/* Each hot group adds this to a slot at least, which leaves most samples undisturbed. */
+#define MIN_SLOT_NS (35 * NS_PER_MS)
+
+/* Where probes take more than this share of a CPU, a burst's rate is not the program's. */
+#define SATURATED_LOAD 0.3
+#define BURSTS_TO_MATCH 4
+#define COOL_BURSTS 6
+#define SHORTEST_TIMED_TRAPS 4
+
+#define WAS_SPIKE                                                                                  \
+    "a spike made it too hot to probe for a moment; use --patch, or launch the program under "     \
+    "aeprof"
+
+static void begin_slot(struct group *group, uint64_t start_ns);
+
+static struct group_state *state_of(const struct group *group)
+{
+    return &group->governor->programs->groups[group->number];
+}
+
+static bool is_hot(const struct group *group)
+{
+    return group->phase == PHASE_WAITING || group->phase == PHASE_BURST;
+}
+
+static void set_leak(const struct governor *governor)
+{
+    double share = governor->hot->len ? 1 - BURST_SHARE : STEADY_SHARE;
+
+    governor->programs->settings->leak = 1024 * share * governor->options.budget + 1;
+}
+
+static void mark_wake(const struct group *group, bool in)
+{
+    const struct subject *subject = group->subject;
+
+    for (unsigned i = 0; i < group->instructions->len; i++)
+        (in ? wake__add_probe : wake__remove_probe)(group->governor->wake, subject->pid,
+                                                    subject->bias, group->instructions->pdata[i]);
+}
+
+static void set_phase(struct group *group, enum group_phase phase)
+{
+    struct governor *governor = group->governor;
+    bool was_hot = is_hot(group);
+
+    g_clear_handle_id(&group->timer, g_source_remove);
+    if ((phase == PHASE_STEADY) != (group->phase == PHASE_STEADY))
+        mark_wake(group, phase == PHASE_STEADY);
+    if (group->purpose == PURPOSE_TIME) {
+        governor->timing += (phase != PHASE_OFF) - (group->phase != PHASE_OFF);
+        programs__set_timing(governor->programs, governor->timing);
+    }
+    if (governor->bursting == group)
+        governor->bursting = NULL;
+    group->phase = phase;
+    if (phase == PHASE_BURST)
+        governor->bursting = group;
+    if (is_hot(group) && !was_hot)
+        g_ptr_array_add(governor->hot, group);
+    else if (was_hot && !is_hot(group))
+        g_ptr_array_remove_fast(governor->hot, group);
+    set_leak(governor);
+}
+
+static struct link_request link_of(const struct group *group)
+{
+    const struct subject *subject = group->subject;
+    /* uprobe_multi finds a process's memory through its leader. */
+    struct link_request link =
+        programs__link(group->governor->programs, subject->tid, subject->tid == subject->pid,
+                       binary__fd(subject->plan->binary));
+
+    link.count = group->offsets->len;
+    link.offsets = (const uint64_t *)group->offsets->data;
+    link.cookies = (const uint64_t *)group->cookies->data;
+    return link;
+}
+
+static void place(struct group *group, uint64_t length_ns, uint64_t entries_ns)
+{
+    group->orders++;
+    keeper__place(group->governor->keeper,
+                  &(struct keeper_order){group->number, length_ns, entries_ns, link_of(group)});
+}
+
+static void go_steady(struct group *group)
+{
+    *state_of(group) = (struct group_state){.mode = group->governor->options.exact ? GROUP_UNLIMITED
+                                                                                   : GROUP_STEADY};
+    set_phase(group, PHASE_STEADY);
+    place(group, NEVER, NEVER);
+}
+
+static void give_up(struct group *group, const char *why)
+{
+    group->unseen.blind = why;
+    set_phase(group, PHASE_OFF);
+}
+
+/* The tallies' gains, one for each ledger, and in `sum` their cost. */
+static GArray *take_gains(const struct group *group, struct gain *sum)
+{
+    GArray *gains = g_array_new(false, false, sizeof(struct gain));
+
+    g_array_set_clear_func(gains, (GDestroyNotify)gain__clear);
+    *sum = (struct gain){0};
+    for (unsigned i = 0; i < group->ledgers->len; i++) {
+        struct ledger *ledger = group->ledgers->pdata[i];
+        struct gain gain = ledger__gain(
+            ledger, programs__read(group->governor->programs, MAP_TALLIES, ledger->slot));
+
+        sum->cost_ns += gain.cost_ns;
+        sum->busiest_ns += gain.busiest_ns;
+        g_array_append_val(gains, gain);
+    }
+    return gains;
+}
+
+static void book_steady(const struct group *group)
+{
+    struct gain sum;
+    g_autoptr(GArray) gains = take_gains(group, &sum);
+
+    for (unsigned i = 0; i < gains->len; i++)
+        ledger__add_steady(group->ledgers->pdata[i], &g_array_index(gains, struct gain, i));
+}
+
+/* Adds the slot so far to `unseen`. Until its own burst, it is taken to be like the one before. */
+static void book_slot(const struct group *group, struct unseen *unseen, uint64_t now)
+{
+    struct gauges *gauges = group->subject->gauges;
+    const struct slot *slot = &group->slot;
+
+    *(slot->saturated ? &unseen->gauged_ns : &unseen->scaled_ns) += now - slot->start_ns;
+    if (slot->saturated && gauges)
+        gauge_growth__add(&unseen->growth,
+                          slot->gauges.time_ns ? &slot->gauges : gauges__first(gauges),
+                          gauges__latest(gauges));
+}
+
+/* Another aeprof may have patched the code since, or the leader or the library may have gone. */
+static bool can_be_placed(const struct group *group)
+{
+    const struct subject *subject = group->subject;
+    g_autofree char *state = system__status_text(subject->tid, "State");
+
+    for (unsigned i = 0; i < group->instructions->len; i++)
+        if (!selection__is_intact(subject->plan->binary, group->instructions->pdata[i],
+                                  subject->memory, subject->bias))
+            return false;
+    return state && state[0] != 'Z';
+}
+
+static gboolean on_slot_end(void *data)
+{
+    struct group *group = data;
+    uint64_t now = system__now_ns();
+
+    group->timer = 0;
+    book_slot(group, &group->unseen, now);
+    if (group->cool_in_a_row < group->cool_needed) {
+        begin_slot(group, now);
+    } else {
+        group->cool_needed *= 2;
+        go_steady(group);
+    }
+    return G_SOURCE_REMOVE;
+}
+
+static void await_slot_end(struct group *group)
+{
+    uint64_t end_ns = group->slot.start_ns + group->slot.length_ns, now = system__now_ns();
+
+    set_phase(group, PHASE_WAITING);
+    group->timer = g_timeout_add(end_ns > now ? (end_ns - now) / NS_PER_MS : 0, on_slot_end, group);
+}
+
+static gboolean on_lost_subject(void *data)
+{
+    struct group *group = data;
+
+    group->timer = 0;
+    give_up(group, "its code changed or went away while it was too hot to probe all the time");
+    return G_SOURCE_REMOVE;
+}
+
+static gboolean on_burst_due(void *data)
+{
+    struct group *group = data;
+    struct governor *governor = group->governor;
+    struct probe_settings *settings = governor->programs->settings;
+    bool saturated = group->saturated_in_a_row > 0, times = group->purpose == PURPOSE_TIME;
+
+    group->timer = 0;
+    if (governor->bursting || (saturated && gauges__searching(group->subject->gauges))) {
+        group->timer =
+            g_timeout_add(g_random_int_range(1, BURST_NS / NS_PER_MS), on_burst_due, group);
+    } else if (!can_be_placed(group)) {
+        /* If the process is exiting, we are told in a moment, and nothing is lost. */
+        group->timer = g_timeout_add(200, on_lost_subject, group);
+    } else {
+        settings->gauge_count = gauges__addresses(group->subject->gauges, settings->gauges);
+        *state_of(group) = (struct group_state){
+            .mode = GROUP_BURST,
+            .delay_ns = !saturated && !times && group->bursts % 2 ? settings->trap_ns[0] : 0,
+            .reads_gauges = saturated && group->tracking && settings->gauge_count,
+        };
+        set_phase(group, PHASE_BURST);
+        place(group, saturated && !times ? SHORT_BURST_NS : BURST_NS, TIMED_ENTRIES_NS);
+    }
+    return G_SOURCE_REMOVE;
+}
+
+/* Its length is fixed before its burst is seen, which keeps the estimate free of bias. */
+static void begin_slot(struct group *group, uint64_t start_ns)
+{
+    const struct governor *governor = group->governor;
+    struct gauges *gauges = group->subject->gauges;
+    double cost_ns = 0, length_ns;
+
+    set_phase(group, PHASE_WAITING);
+    for (unsigned i = 0; i < governor->hot->len; i++)
+        cost_ns += ((struct group *)governor->hot->pdata[i])->burst_cost_ns;
+    length_ns = MAX(cost_ns / (governor->options.budget * BURST_SHARE),
+                    (double)governor->hot->len * MIN_SLOT_NS);
+    /* Gauges that match do the counting, and bursts only check on them. */
+    if (group->slot.saturated && group->tracking && tracking__matches(group->tracking))
+        length_ns *= MIN(group->saturated_in_a_row + 1, BURSTS_TO_MATCH);
+    group->slot.start_ns = start_ns;
+    group->slot.length_ns = length_ns;
+    group->slot.gauges = gauges ? *gauges__latest(gauges) : (struct gauge_values){0};
+    group->timer = g_timeout_add(g_random_double() * length_ns / NS_PER_MS, on_burst_due, group);
+}
+
+static void note_saturated(struct group *group)
+{
+    group->saturated_in_a_row++;
+    group->slot.saturated = true;
+    if (group->tracking)
+        gauges__search(group->subject->gauges);
+}
+
+static bool times_short_calls(const struct group *group)
+{
+    const struct programs *programs = group->governor->programs;
+    const struct probe *probe = &programs->probes[g_array_index(group->cookies, uint64_t, 0)];
+    g_autofree struct timer *timers = programs__read(programs, MAP_TIMERS, probe->timer);
+    double margin_ns = 0;
+
+    for (unsigned cpu = 0; cpu < programs->cpu_count; cpu++)
+        margin_ns +=
+            timers[cpu].wall_ns - (double)timers[cpu].calls * programs->settings->shortest_ns;
+    return margin_ns <= 0;
+}
+
+static void on_trip(struct group *group)
+{
+    const struct group_state *state = state_of(group);
+
+    book_steady(group);
+    group->was_hot = group->is_new = true;
+    group->saturated_in_a_row = group->cool_in_a_row = 0;
+    group->slot.saturated = false;
+    group->burst_cost_ns = SHORT_BURST_NS + PLACING_NS;
+    /* A perf event takes so long to remove that the others of its group would stay for 100 ms. */
+    if (!link_of(group).multi) {
+        give_up(group, "it is too hot to probe all the time, and this kernel cannot probe in short "
+                       "bursts; use --patch, or launch the program under aeprof");
+    } else if (group->purpose == PURPOSE_TIME && times_short_calls(group)) {
+        give_up(group, TOO_HOT);
+    } else {
+        /* Only a flood fills the bucket so fast. A burst will tell, but gauges must start now. */
+        if (group->tracking)
+            gauges__search(group->subject->gauges);
+        if (state->close_ns - state->open_ns < DEPTH_NS / SATURATED_LOAD * BURSTS_TO_MATCH)
+            group->saturated_in_a_row = 1;
+        begin_slot(group, state->close_ns);
+        group->slot.saturated = group->saturated_in_a_row;
+    }
+}
+
+/* Whether a saturated group can never have an estimate, so that its bursts would be wasted. */
+static bool is_hopeless(const struct group *group)
+{
+    __u64 addresses[MAX_GAUGES];
+
+    if (group->purpose == PURPOSE_TIME)
+        return false;
+    if (!group->tracking || !gauges__addresses(group->subject->gauges, addresses))
+        return group->saturated_in_a_row >= (group->tracking ? BURSTS_TO_MATCH : 2);
+    return group->saturated_in_a_row >= BURSTS_TO_MATCH && !tracking__matches(group->tracking);
+}
+
+static void on_burst_end(struct group *group)
+{
+    const struct governor *governor = group->governor;
+    const struct group_state *state = state_of(group);
+    bool was_short = group->saturated_in_a_row && group->purpose != PURPOSE_TIME;
+    double length_ns = was_short ? SHORT_BURST_NS : BURST_NS, load;
+    struct gain sum;
+    g_autoptr(GArray) gains = take_gains(group, &sum);
+    bool cool;
+
+    load = sum.busiest_ns / length_ns / (state->delay_ns ? 2 : 1);
+    /* Threads that wait for each other add up their delays. */
+    group->burst_cost_ns +=
+        (MIN(sum.cost_ns, 2 * sum.busiest_ns) + PLACING_NS - group->burst_cost_ns) / 4;
+    if (state->reads_gauges) {
+        g_autofree struct gauge_readings *readings =
+            programs__read(governor->programs, MAP_GAUGES, 0);
+
+        tracking__observe(group->tracking, readings, state->open_ns);
+    }
+
+    cool = load < governor->options.budget / 8;
+    group->cool_in_a_row = cool ? group->cool_in_a_row + 1 : 0;
+    if (state->tripped || load > SATURATED_LOAD) {
+        note_saturated(group);
+    } else if (was_short) {
+        /* Too short to scale, and the thread may only have been off its CPU. */
+        if (cool && group->saturated_in_a_row > 1 && group->cool_in_a_row < COOL_BURSTS / 2)
+            group->slot.saturated = true;
+        else
+            group->saturated_in_a_row = 0;
+    } else {
+        group->slot.saturated = false;
+        for (unsigned i = 0; i < gains->len; i++)
+            ledger__add_burst(group->ledgers->pdata[i], &g_array_index(gains, struct gain, i),
+                              state->delay_ns, length_ns, group->slot.length_ns);
+        group->bursts++;
+    }
+
+    /* Whatever tripped it was over before a burst could measure it. */
+    if (group->is_new && cool && !group->slot.saturated && group->purpose != PURPOSE_TIME)
+        group->unseen.missed = WAS_SPIKE;
+    group->is_new = false;
+    if (is_hopeless(group))
+        give_up(group, TOO_HOT);
+    else
+        await_slot_end(group);
+}
+
+static void on_news(void *context, const struct keeper_news *news)
+{
+    struct governor *governor = context;
+    struct group *group = g_hash_table_lookup(governor->groups, GUINT_TO_POINTER(news->group));
+
+    if (!group)
+        return;
+    if (news->kind == NEWS_PLACED) {
+        group->placed_ns = news->time_ns;
+        for (unsigned i = 0;
+             news->refused && group->phase == PHASE_STEADY && i < group->ledgers->len; i++)
+            ((struct ledger *)group->ledgers->pdata[i])->incomplete =
+                "the kernel refused a uprobe on one of its instructions";
+    } else if (--group->orders == 0 && group->phase == PHASE_BURST) {
+        wake__add_burst(governor->wake, group->placed_ns, news->time_ns);
+        on_burst_end(group);
+    } else if (group->orders == 0 && group->phase == PHASE_STEADY) {
+        on_trip(group);
+    }
+}
+
+struct governor *governor__new(const struct prober_options *options, GError **error)
+{
+    struct governor *governor = g_new(struct governor, 1);
+    struct probe_settings *settings;
+
+    *governor = (struct governor){
+        .options = *options,
+        .programs = programs__new(error),
+        .wake = wake__new(),
+        .groups = g_hash_table_new(NULL, NULL),
+        .hot = g_ptr_array_new(),
+    };
+    if (governor->programs)
+        governor->keeper = keeper__new(governor->programs, on_news, governor, error);
+    if (!governor->keeper || !calibration__run(governor->programs, governor->keeper, error)) {
+        governor__free(governor);
+        return NULL;
+    }
+    settings = governor->programs->settings;
+    settings->depth_ns = DEPTH_NS;
+    settings->burst_ns = SATURATED_LOAD * BURST_NS;
+    settings->shortest_ns = SHORTEST_TIMED_TRAPS * settings->trap_ns[0];
+    set_leak(governor);
+    return governor;
+}
+
+void governor__free(struct governor *governor)
+{
+    if (!governor)
+        return;
+    keeper__free(governor->keeper);
+    programs__free(governor->programs);
+    wake__free(governor->wake);
+    g_hash_table_unref(governor->groups);
+    g_ptr_array_unref(governor->hot);
+    g_free(governor);
+}
+
+void governor__start(struct group *group)
+{
+    if (group->phase != PHASE_OFF || group->unseen.blind || !group->offsets->len)
+        return;
+    group->cool_needed = MAX(group->cool_needed, COOL_BURSTS);
+    if (can_be_placed(group))
+        go_steady(group);
+    else
+        group->unseen.blind = "its code changed or went away before it was probed";
+}
+
+struct unseen governor__settle(struct group *group)
+{
+    const struct group_state *state = state_of(group);
+    struct unseen unseen = group->unseen;
+
+    if (group->phase == PHASE_STEADY)
+        book_steady(group);
+    else if (is_hot(group))
+        book_slot(group, &unseen, system__now_ns());
+    if (group->phase == PHASE_STEADY && state->tripped)
+        unseen.missed = WAS_SPIKE;
+    if (group->phase != PHASE_OFF && keeper__gone(group->governor->keeper))
+        unseen.blind = "the process that held the uprobes was killed";
+    unseen.tracking = group->tracking;
+    return unseen;
+}
+
+void governor__stop(struct group *group)
+{
+    struct gain sum;
+
+    if (group->phase == PHASE_OFF)
+        return;
+    state_of(group)->close_ns = 0;
+    keeper__remove(group->governor->keeper, group->number);
+    group->unseen = governor__settle(group);
+    g_array_unref(take_gains(group, &sum)); /* those of a burst that was cut off */
+    set_phase(group, PHASE_OFF);
+}
+
+void governor__reset(struct group *group)
+{
+    governor__stop(group);
+    for (unsigned i = 0; i < group->ledgers->len; i++)
+        ledger__reset(group->ledgers->pdata[i]);
+    group->unseen = (struct unseen){0};
+    group->was_hot = false;
+    group->bursts = 0;
+}

@@ -1,0 +1,79 @@
+/*
+ * The governor holds the cost of uprobes under the budget. Each group of probes stays in until the
+ * BPF program trips it. From then on it is put in for short bursts, at random times.
+ */
+#pragma once
+
+#include "engine/uprobe/keeper.h"
+#include "engine/uprobe/ledger.h"
+#include "engine/uprobe/wake.h"
+
+/* One binary in one process. */
+struct subject {
+    pid_t pid, tid; /* `tid` is a live thread: the leader, unless that has exited */
+    const struct plan *plan;
+    uint64_t bias;
+    int memory;
+    struct gauges *gauges; /* or NULL */
+    GPtrArray *groups;
+    GArray *unprobed; /* struct choice: one for each operation that there was no room for */
+};
+
+enum group_phase {
+    PHASE_OFF,
+    PHASE_STEADY,
+    PHASE_WAITING, /* for its next burst */
+    PHASE_BURST,
+};
+
+/* A stretch of time with one burst at a random place in it. The burst stands for all of it. */
+struct slot {
+    uint64_t start_ns, length_ns;
+    struct gauge_values gauges; /* at its start */
+    bool saturated;
+};
+
+struct group {
+    struct governor *governor;
+    struct subject *subject;
+    unsigned number;
+    enum purpose purpose;
+    GArray *offsets, *cookies; /* uint64_t */
+    GPtrArray *instructions;
+    GPtrArray *ledgers;
+
+    enum group_phase phase;
+    unsigned orders; /* that the keeper has not reported as removed */
+    unsigned timer;
+    uint64_t placed_ns;
+    bool was_hot;
+    bool is_new; /* no burst has followed its trip */
+    struct slot slot;
+    struct unseen unseen;
+    struct tracking *tracking;
+    double burst_cost_ns; /* expected */
+    unsigned bursts, saturated_in_a_row, cool_in_a_row, cool_needed;
+};
+
+struct governor {
+    struct prober_options options;
+    struct programs *programs;
+    struct keeper *keeper;
+    struct wake *wake;
+    GHashTable *groups; /* number -> struct group */
+    GPtrArray *hot;     /* the groups that have bursts */
+    struct group *bursting;
+    unsigned timing; /* how many groups time calls */
+};
+
+struct governor *governor__new(const struct prober_options *options, GError **error);
+void governor__free(struct governor *governor);
+
+/* Puts a group in. keeper__sync waits for that. */
+void governor__start(struct group *group);
+/* Takes it out, and brings its ledgers up to date. */
+void governor__stop(struct group *group);
+/* Brings its ledgers up to date, and returns what is known of the time that they do not cover. */
+struct unseen governor__settle(struct group *group);
+/* Takes it out, and forgets what it has seen. */
+void governor__reset(struct group *group);

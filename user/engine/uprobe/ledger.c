@@ -1,0 +1,156 @@
+/* Adds up exact counts and estimates for one operation in one process. */
+#include "engine/uprobe/ledger.h"
+
+struct ledger *ledger__new(const struct operation *operation, enum purpose purpose, unsigned slot,
+                           unsigned cpu_count)
+{
+    struct ledger *ledger = g_new(struct ledger, 1);
+
+    *ledger = (struct ledger){
+        .operation = operation,
+        .purpose = purpose,
+        .cpu_count = cpu_count,
+        .slot = slot,
+        .read = g_new0(struct tally, cpu_count),
+        .steady = g_new0(struct tally, cpu_count),
+    };
+    return ledger;
+}
+
+void ledger__free(struct ledger *ledger)
+{
+    if (!ledger)
+        return;
+    g_free(ledger->read);
+    g_free(ledger->steady);
+    g_free(ledger->scalings);
+    g_free(ledger);
+}
+
+void ledger__reset(struct ledger *ledger)
+{
+    memset(ledger->steady, 0, ledger->cpu_count * sizeof(*ledger->steady));
+    g_clear_pointer(&ledger->scalings, g_free);
+    ledger->load_ns = ledger->plain_ns = 0;
+}
+
+static void add_tally(struct tally *sum, const struct tally *part, int sign)
+{
+    for (int quantity = 0; quantity < QUANTITIES; quantity++)
+        sum->value[quantity] += sign * part->value[quantity];
+    sum->hits += sign * part->hits;
+    sum->cost_ns += sign * part->cost_ns;
+}
+
+struct gain ledger__gain(struct ledger *ledger, struct tally *now)
+{
+    struct gain gain = {.cpus = g_memdup2(now, ledger->cpu_count * sizeof(*now))};
+
+    for (unsigned cpu = 0; cpu < ledger->cpu_count; cpu++) {
+        add_tally(&gain.cpus[cpu], &ledger->read[cpu], -1);
+        gain.cost_ns += gain.cpus[cpu].cost_ns;
+        gain.busiest_ns = MAX(gain.busiest_ns, gain.cpus[cpu].cost_ns);
+    }
+    g_free(ledger->read);
+    ledger->read = now;
+    return gain;
+}
+
+void gain__clear(struct gain *gain)
+{
+    g_free(gain->cpus);
+}
+
+void ledger__add_steady(struct ledger *ledger, const struct gain *gain)
+{
+    for (unsigned cpu = 0; cpu < ledger->cpu_count; cpu++)
+        add_tally(&ledger->steady[cpu], &gain->cpus[cpu], 1);
+}
+
+/* One CPU's part of the tallies, or with cpu == cpu_count, their sum. */
+static double value_at(const struct ledger *ledger, const struct tally *tallies, unsigned cpu,
+                       enum quantity quantity)
+{
+    double sum = 0;
+
+    if (cpu < ledger->cpu_count)
+        return tallies[cpu].value[quantity];
+    for (unsigned i = 0; i < ledger->cpu_count; i++)
+        sum += tallies[i].value[quantity];
+    return sum;
+}
+
+void ledger__add_burst(struct ledger *ledger, const struct gain *gain, bool dosed, double length_ns,
+                       double weight_ns)
+{
+    if (!ledger->scalings)
+        ledger->scalings = g_new0(struct scaling, (ledger->cpu_count + 1) * QUANTITIES);
+    for (unsigned cpu = 0; cpu <= ledger->cpu_count; cpu++)
+        for (int quantity = 0; quantity < QUANTITIES; quantity++)
+            scaling__add(&ledger->scalings[cpu * QUANTITIES + quantity], dosed,
+                         value_at(ledger, gain->cpus, cpu, quantity), length_ns, weight_ns);
+    if (!dosed) {
+        ledger->load_ns += gain->cost_ns;
+        ledger->plain_ns += length_ns;
+    }
+}
+
+double ledger__steady_cost_ns(const struct ledger *ledger)
+{
+    double cost_ns = 0;
+
+    for (unsigned cpu = 0; cpu < ledger->cpu_count; cpu++)
+        cost_ns += ledger->steady[cpu].cost_ns;
+    return cost_ns;
+}
+
+/* A part that is not known leaves only what was counted, which is too little to be worth showing.
+ */
+static struct figure add_part(struct figure sum, struct figure part)
+{
+    if (sum.kind == FIGURE_ABSENT)
+        return sum;
+    return part.kind == FIGURE_ABSENT ? part : figure__add(sum, part);
+}
+
+static struct figure figure_at(const struct ledger *ledger, const struct unseen *unseen,
+                               unsigned cpu, enum quantity quantity)
+{
+    static const struct scaling no_bursts;
+    struct figure sum = figure__exact(value_at(ledger, ledger->steady, cpu, quantity));
+
+    if (unseen->blind)
+        return figure__absent(unseen->blind);
+    if (unseen->missed)
+        return figure__at_least(sum.value, unseen->missed);
+    if (unseen->gauged_ns > 0)
+        sum = add_part(sum, tracking__estimate(quantity == QUANTITY_COUNT ? unseen->tracking : NULL,
+                                               &unseen->growth, unseen->gauged_ns,
+                                               cpu < ledger->cpu_count ? (int)cpu : -1));
+    if (unseen->scaled_ns > 0)
+        sum = add_part(
+            sum, scaling__estimate(ledger->scalings ? &ledger->scalings[cpu * QUANTITIES + quantity]
+                                                    : &no_bursts,
+                                   unseen->scaled_ns, ledger->load_ns / MAX(ledger->plain_ns, 1)));
+    return ledger->incomplete ? add_part(sum, figure__at_least(0, ledger->incomplete)) : sum;
+}
+
+void ledger__read(const struct ledger *ledger, const struct unseen *unseen,
+                  struct operation_profile *out)
+{
+    for (unsigned cpu = 0; cpu <= ledger->cpu_count; cpu++) {
+        struct measures *measures = cpu < ledger->cpu_count ? &out->cores[cpu] : &out->total;
+
+        if (ledger->affects[QUANTITY_COUNT])
+            measures->count =
+                figure__add(measures->count, figure_at(ledger, unseen, cpu, QUANTITY_COUNT));
+        if (ledger->affects[QUANTITY_MISSES])
+            measures->misses =
+                figure__add(measures->misses, figure_at(ledger, unseen, cpu, QUANTITY_MISSES));
+    }
+    if (ledger->affects[QUANTITY_COUNT] && !unseen->blind) {
+        out->count_methods |= unseen->scaled_ns > 0 ? METHOD_BURSTS : 0;
+        out->count_methods |= unseen->gauged_ns > 0 ? METHOD_RUNTIME_COUNTERS : 0;
+        out->count_methods |= unseen->scaled_ns + unseen->gauged_ns > 0 ? 0 : METHOD_UPROBES;
+    }
+}

@@ -1,0 +1,274 @@
+/* The uprobe engine: its subjects, and what is left of those that have ended. */
+#include "engine/uprobe/prober.h"
+
+#include "base/system.h"
+#include "engine/uprobe/latency.h"
+#include "engine/uprobe/subject.h"
+
+/*
+ * A trap leaves the program's branch predictors and caches cold. This share of its cost shows up in
+ * samples that look like the program's own.
+ */
+#define LEAK_SHARE 0.03
+
+/* What is known of one operation. */
+struct account {
+    struct operation_profile figures;
+    double steady_cost_ns;
+    bool timing_was_hot;
+};
+
+struct prober {
+    struct prober_options options;
+    struct governor *governor; /* NULL until a probe is needed */
+    GError *failure;           /* why there is none */
+    bool paused, stopped;
+    unsigned cpu_count;
+    GPtrArray *subjects;
+    GPtrArray *timers;    /* the operation of each */
+    GHashTable *ended;    /* struct operation -> struct account, of the subjects that have gone */
+    GHashTable *unprobed; /* struct operation -> why some of its sites never had a probe */
+};
+
+static void account__free(void *account)
+{
+    g_free(((struct account *)account)->figures.cores);
+    g_free(account);
+}
+
+struct prober *prober__new(const struct prober_options *options)
+{
+    struct prober *prober = g_new(struct prober, 1);
+
+    *prober = (struct prober){
+        .options = *options,
+        .cpu_count = system__cpu_count(),
+        .subjects = g_ptr_array_new_with_free_func((GDestroyNotify)subject__free),
+        .timers = g_ptr_array_new(),
+        .ended = g_hash_table_new_full(NULL, NULL, NULL, account__free),
+        .unprobed = g_hash_table_new(NULL, NULL),
+    };
+    return prober;
+}
+
+static void each_group(const struct subject *subject, void (*act)(struct group *group))
+{
+    for (unsigned i = 0; i < subject->groups->len; i++)
+        act(subject->groups->pdata[i]);
+}
+
+/* Before, the keeper must have nothing in hand that it could open after we have closed it. */
+static void each_group_of_all(const struct prober *prober, void (*act)(struct group *group))
+{
+    if (!prober->governor)
+        return;
+    keeper__sync(prober->governor->keeper);
+    for (unsigned i = 0; i < prober->subjects->len; i++)
+        each_group(prober->subjects->pdata[i], act);
+    keeper__sync(prober->governor->keeper);
+}
+
+void prober__free(struct prober *prober)
+{
+    if (!prober)
+        return;
+    prober__stop(prober);
+    g_ptr_array_unref(prober->subjects);
+    governor__free(prober->governor);
+    g_clear_error(&prober->failure);
+    g_ptr_array_unref(prober->timers);
+    g_hash_table_unref(prober->ended);
+    g_hash_table_unref(prober->unprobed);
+    g_free(prober);
+}
+
+static void mark_unprobed(struct prober *prober, const GArray *choices, const char *why)
+{
+    for (unsigned i = 0; i < choices->len; i++) {
+        const struct choice *choice = &g_array_index(choices, struct choice, i);
+
+        if (choice->purpose != PURPOSE_TIME)
+            g_hash_table_insert(prober->unprobed, (void *)choice->operation, (void *)why);
+    }
+}
+
+void prober__add(struct prober *prober, const struct probe_request *request)
+{
+    struct subject *subject = subject__new(request);
+    g_autoptr(GArray) choices = selection__make(request, subject ? subject->memory : -1);
+
+    if (subject && choices->len && !prober->governor && !prober->failure)
+        prober->governor = governor__new(&prober->options, &prober->failure);
+    if (!subject || !choices->len || !prober->governor) {
+        mark_unprobed(prober, choices,
+                      prober->failure ? prober->failure->message
+                                      : "a process ended before it could be probed");
+        subject__free(subject);
+        return;
+    }
+    subject__add_groups(subject, prober->governor, choices, prober->timers);
+    mark_unprobed(prober, subject->unprobed, "there are too many sites for uprobes; narrow --func");
+    g_ptr_array_add(prober->subjects, subject);
+    if (!prober->paused && !prober->stopped)
+        each_group(subject, governor__start);
+    keeper__sync(prober->governor->keeper);
+}
+
+static struct account *account_in(GHashTable *accounts, const struct operation *operation,
+                                  unsigned cpu_count)
+{
+    struct account *account = g_hash_table_lookup(accounts, operation);
+
+    if (!account) {
+        account = g_new0(struct account, 1);
+        account->figures.cores = g_new0(struct measures, cpu_count);
+        g_hash_table_insert(accounts, (void *)operation, account);
+    }
+    return account;
+}
+
+/* Adds all that a subject has seen so far to `accounts`. */
+static void add_subject(GHashTable *accounts, const struct subject *subject)
+{
+    for (unsigned g = 0; g < subject->groups->len; g++) {
+        struct group *group = subject->groups->pdata[g];
+        struct unseen unseen = governor__settle(group);
+
+        for (unsigned i = 0; i < group->ledgers->len; i++) {
+            const struct ledger *ledger = group->ledgers->pdata[i];
+            struct account *account = account_in(accounts, ledger->operation, ledger->cpu_count);
+
+            account->steady_cost_ns += ledger__steady_cost_ns(ledger);
+            account->timing_was_hot |= group->purpose == PURPOSE_TIME && group->was_hot;
+            ledger__read(ledger, &unseen, &account->figures);
+        }
+    }
+}
+
+void prober__forget(struct prober *prober, pid_t pid)
+{
+    for (unsigned i = prober->subjects->len; i-- > 0;) {
+        const struct subject *subject = prober->subjects->pdata[i];
+
+        if (subject->pid != pid)
+            continue;
+        keeper__sync(prober->governor->keeper);
+        each_group(subject, governor__stop);
+        add_subject(prober->ended, subject);
+        g_ptr_array_remove_index_fast(prober->subjects, i);
+    }
+}
+
+void prober__pause(struct prober *prober, bool paused)
+{
+    prober->paused = paused;
+    each_group_of_all(prober, paused || prober->stopped ? governor__stop : governor__start);
+}
+
+void prober__reset(struct prober *prober)
+{
+    g_hash_table_remove_all(prober->ended);
+    if (!prober->governor)
+        return;
+    each_group_of_all(prober, governor__reset);
+    for (unsigned i = 0; i < prober->timers->len; i++)
+        programs__clear(prober->governor->programs, MAP_TIMERS, i);
+    programs__clear(prober->governor->programs, MAP_CPUS, 0);
+    wake__reset(prober->governor->wake);
+    prober__pause(prober, prober->paused);
+}
+
+void prober__stop(struct prober *prober)
+{
+    prober->stopped = true;
+    each_group_of_all(prober, governor__stop);
+}
+
+enum sample_verdict prober__judge(struct prober *prober, const struct sample *sample)
+{
+    return prober->governor ? wake__judge(prober->governor->wake, sample) : SAMPLE_KEEP;
+}
+
+uint64_t prober__disturbed_ns(const struct prober *prober)
+{
+    return prober->governor ? wake__disturbed_ns(prober->governor->wake) : 0;
+}
+
+double prober__cost_ns(const struct prober *prober)
+{
+    g_autofree struct cpu_state *cpus =
+        prober->governor ? programs__read(prober->governor->programs, MAP_CPUS, 0) : NULL;
+    double cost_ns = 0;
+
+    for (unsigned cpu = 0; cpus && cpu < prober->cpu_count; cpu++)
+        cost_ns += cpus[cpu].cost_ns;
+    return cost_ns;
+}
+
+static void add_counts(struct measures *sum, const struct measures *part)
+{
+    sum->count = figure__add(sum->count, part->count);
+    sum->misses = figure__add(sum->misses, part->misses);
+}
+
+static void read_accounts(const struct prober *prober, GHashTable *accounts,
+                          struct operation_profile *const *out, double *leak_ns, bool *was_hot)
+{
+    GHashTableIter iterator;
+    void *key, *value;
+
+    g_hash_table_iter_init(&iterator, accounts);
+    while (g_hash_table_iter_next(&iterator, &key, &value)) {
+        unsigned id = ((const struct operation *)key)->id;
+        const struct account *account = value;
+
+        add_counts(&out[id]->total, &account->figures.total);
+        for (unsigned cpu = 0; cpu < prober->cpu_count; cpu++)
+            add_counts(&out[id]->cores[cpu], &account->figures.cores[cpu]);
+        out[id]->count_methods |= account->figures.count_methods;
+        leak_ns[id] += account->steady_cost_ns * LEAK_SHARE;
+        was_hot[id] |= account->timing_was_hot;
+    }
+}
+
+static void read_timer(const struct prober *prober, unsigned timer, bool was_hot,
+                       struct operation_profile *out)
+{
+    const struct programs *programs = prober->governor->programs;
+    g_autofree struct timer *timers = programs__read(programs, MAP_TIMERS, timer);
+    /* A cold trap can cost twice the warm one that was calibrated. */
+    double doubt_ns = programs->settings->trap_ns[0];
+    struct latency latency = latency__read(timers, prober->cpu_count, doubt_ns);
+
+    if (latency.mean.value < programs->settings->shortest_ns)
+        return;
+    out->latency = latency;
+    if (!was_hot)
+        latency__read_cycles(timers, prober->cpu_count, doubt_ns, out);
+}
+
+void prober__read(struct prober *prober, struct operation_profile *const *out, unsigned count,
+                  double *leak_ns)
+{
+    g_autoptr(GHashTable) current = g_hash_table_new_full(NULL, NULL, NULL, account__free);
+    g_autofree bool *was_hot = g_new0(bool, count);
+    GHashTableIter iterator;
+    void *operation, *why;
+
+    if (prober->governor)
+        keeper__sync(prober->governor->keeper);
+    for (unsigned i = 0; i < prober->subjects->len; i++)
+        add_subject(current, prober->subjects->pdata[i]);
+    read_accounts(prober, current, out, leak_ns, was_hot);
+    read_accounts(prober, prober->ended, out, leak_ns, was_hot);
+
+    for (unsigned timer = 0; timer < prober->timers->len; timer++) {
+        unsigned id = ((const struct operation *)prober->timers->pdata[timer])->id;
+
+        read_timer(prober, timer, was_hot[id], out[id]);
+    }
+    g_hash_table_iter_init(&iterator, prober->unprobed);
+    while (g_hash_table_iter_next(&iterator, &operation, &why))
+        profile__mark_incomplete(out[((const struct operation *)operation)->id], prober->cpu_count,
+                                 false, why);
+}

@@ -1,0 +1,138 @@
+/* Loads bpf/probes.bpf.c. */
+#include "engine/uprobe/programs.h"
+
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <errno.h>
+
+#include "base/system.h"
+#include "engine/bpf_support.h"
+#include "probes.skel.h"
+
+/* Tallies are per CPU, so a large machine gets fewer. */
+#define TALLY_BYTES (16UL << 20)
+
+struct programs *programs__new(GError **error)
+{
+    unsigned cpu_count = system__cpu_count();
+    unsigned tallies = MIN(MAX_TALLIES, TALLY_BYTES / sizeof(struct tally) / cpu_count);
+    struct probes_bpf *skeleton;
+    struct programs *programs;
+
+    if (!bpf_support__check(error))
+        return NULL;
+    skeleton = probes_bpf__open();
+    if (!skeleton || bpf_map__set_max_entries(skeleton->maps.tallies, tallies) ||
+        bpf_program__set_expected_attach_type(skeleton->progs.on_probe_multi,
+                                              (enum bpf_attach_type)ATTACH_UPROBE_MULTI) ||
+        probes_bpf__load(skeleton)) {
+        bpf_support__load_failed(error, errno, "uprobes");
+        probes_bpf__destroy(skeleton);
+        return NULL;
+    }
+    programs = g_new(struct programs, 1);
+    *programs = (struct programs){
+        .skeleton = skeleton,
+        .multi_program = bpf_program__fd(skeleton->progs.on_probe_multi),
+        .event_program = bpf_program__fd(skeleton->progs.on_probe_event),
+        .trips = bpf_map__fd(skeleton->maps.trips),
+        .cpu_count = cpu_count,
+        .probes = skeleton->bss->probes,
+        .groups = skeleton->bss->groups,
+        .settings = &skeleton->bss->settings,
+        .slots = {{.limit = MAX_PROBES}, {.limit = MAX_GROUPS}, {.limit = tallies}},
+    };
+    if (!links__multi_works(programs->multi_program))
+        programs->multi_program = -1;
+    return programs;
+}
+
+void programs__free(struct programs *programs)
+{
+    if (!programs)
+        return;
+    for (int kind = 0; kind < SLOT_KINDS; kind++)
+        g_queue_clear(&programs->slots[kind].freed);
+    bpf_link__destroy(programs->switches);
+    probes_bpf__destroy(programs->skeleton);
+    g_free(programs);
+}
+
+struct link_request programs__link(const struct programs *programs, pid_t pid, bool may_be_multi,
+                                   int file)
+{
+    bool multi = may_be_multi && programs->multi_program >= 0;
+
+    return (struct link_request){.pid = pid,
+                                 .multi = multi,
+                                 .program =
+                                     multi ? programs->multi_program : programs->event_program,
+                                 .file = file};
+}
+
+unsigned programs__room(const struct programs *programs, enum slot_kind kind)
+{
+    const struct slots *slots = &programs->slots[kind];
+
+    return slots->limit - slots->used + slots->freed.length;
+}
+
+/* A freed slot is used last, so that a probe that is slow to go cannot count for a new owner. */
+unsigned programs__take(struct programs *programs, enum slot_kind kind)
+{
+    struct slots *slots = &programs->slots[kind];
+    unsigned slot;
+
+    if (slots->used < slots->limit)
+        return slots->used++;
+    slot = GPOINTER_TO_UINT(g_queue_pop_head(&slots->freed));
+    if (kind == SLOT_TALLY)
+        programs__clear(programs, MAP_TALLIES, slot);
+    return slot;
+}
+
+void programs__give_back(struct programs *programs, enum slot_kind kind, unsigned slot)
+{
+    g_queue_push_tail(&programs->slots[kind].freed, GUINT_TO_POINTER(slot));
+}
+
+static const struct bpf_map *map_of(const struct programs *programs, enum per_cpu_map map)
+{
+    const struct bpf_map *const maps[] = {
+        [MAP_TALLIES] = programs->skeleton->maps.tallies,
+        [MAP_TIMERS] = programs->skeleton->maps.timers,
+        [MAP_CPUS] = programs->skeleton->maps.cpus,
+        [MAP_GAUGES] = programs->skeleton->maps.gauges,
+    };
+
+    return maps[map];
+}
+
+static void *zeroed_values(const struct programs *programs, enum per_cpu_map map)
+{
+    return g_malloc0_n(programs->cpu_count, bpf_map__value_size(map_of(programs, map)));
+}
+
+void *programs__read(const struct programs *programs, enum per_cpu_map map, uint32_t key)
+{
+    void *values = zeroed_values(programs, map);
+
+    bpf_map_lookup_elem(bpf_map__fd(map_of(programs, map)), &key, values);
+    return values;
+}
+
+void programs__clear(const struct programs *programs, enum per_cpu_map map, uint32_t key)
+{
+    g_autofree void *values = zeroed_values(programs, map);
+
+    bpf_map_update_elem(bpf_map__fd(map_of(programs, map)), &key, values, BPF_ANY);
+}
+
+void programs__set_timing(struct programs *programs, bool timing)
+{
+    programs->settings->timing = timing;
+    if (!timing)
+        g_clear_pointer(&programs->switches, bpf_link__destroy);
+    else if (!programs->switches)
+        programs->switches = bpf_program__attach(programs->skeleton->progs.on_switch);
+}

@@ -1,0 +1,58 @@
+/* The loaded uprobe programs, and their maps as user space reads them. */
+#pragma once
+
+#include <stdint.h>
+
+#include "base/error.h"
+#include "engine/uprobe/links.h"
+#include "probe_types.h"
+
+enum per_cpu_map {
+    MAP_TALLIES,
+    MAP_TIMERS,
+    MAP_CPUS,
+    MAP_GAUGES,
+};
+
+enum slot_kind {
+    SLOT_PROBE,
+    SLOT_GROUP,
+    SLOT_TALLY,
+    SLOT_KINDS,
+};
+
+struct programs {
+    struct probes_bpf *skeleton;
+    struct bpf_link *switches;
+    int multi_program; /* -1 where uprobe_multi does not work */
+    int event_program;
+    int trips;
+    unsigned cpu_count;
+    /* Shared with the kernel. */
+    struct probe *probes;
+    struct group_state *groups;
+    struct probe_settings *settings;
+    struct slots {
+        unsigned used, limit;
+        GQueue freed;
+    } slots[SLOT_KINDS];
+};
+
+struct programs *programs__new(GError **error);
+void programs__free(struct programs *programs);
+
+/* A request for probes in `file`, with uprobe_multi if it works and `may_be_multi`. */
+struct link_request programs__link(const struct programs *programs, pid_t pid, bool may_be_multi,
+                                   int file);
+
+/* How many more slots of that kind can be taken. */
+unsigned programs__room(const struct programs *programs, enum slot_kind kind);
+unsigned programs__take(struct programs *programs, enum slot_kind kind);
+void programs__give_back(struct programs *programs, enum slot_kind kind, unsigned slot);
+
+/* One value for each CPU. The caller frees them. */
+void *programs__read(const struct programs *programs, enum per_cpu_map map, uint32_t key);
+void programs__clear(const struct programs *programs, enum per_cpu_map map, uint32_t key);
+
+/* Starts or stops the clocks that timed calls need. */
+void programs__set_timing(struct programs *programs, bool timing);

@@ -1,0 +1,26 @@
+/* Chooses the instructions to probe for a plan's sites and for the calls to time. */
+#pragma once
+
+#include "engine/uprobe/prober.h"
+#include "probe_types.h"
+
+/* Probes of one operation that are put in and taken out together. */
+enum purpose {
+    PURPOSE_COUNT,  /* these may see misses too */
+    PURPOSE_MISSES, /* kept apart, because an idle loop makes them hot */
+    PURPOSE_TIME,
+};
+
+struct choice {
+    const struct operation *operation;
+    enum purpose purpose;
+    const struct instruction *instruction; /* NULL: a site for which none will do */
+    struct probe probe;                    /* without its slots */
+};
+
+/* struct choice, by operation and purpose. `memory` is the process's. */
+GArray *selection__make(const struct probe_request *request, int memory);
+
+/* Whether the instruction in the process is the file's, but for another uprobe. */
+bool selection__is_intact(const struct binary *binary, const struct instruction *instruction,
+                          int memory, uint64_t bias);

@@ -1,0 +1,139 @@
+/* Decides which gauges count an operation, and makes an estimate of their growth. */
+#include <math.h>
+
+#include "engine/uprobe/gauges.h"
+
+#define MIN_EVENTS 200
+/* A runtime may add to its counter only after a batch, so a burst's ends are blurred. */
+#define MAX_NET_ERROR 0.03
+#define MAX_GROSS_ERROR 0.15
+/* CPUs with no gauge may have this share of the events, all together. */
+#define MAX_UNMATCHED 0.01
+/* The share of the time that may lie outside the readings, and be filled in at the same rate. */
+#define MAX_UNCOVERED 0.25
+#define NO_GAUGE (-1)
+
+struct tracking {
+    unsigned cpu_count;
+    struct cpu_tracking {
+        double events;
+        double net_error[MAX_GAUGES], gross_error[MAX_GAUGES];
+    } cpus[];
+};
+
+struct tracking *tracking__new(unsigned cpu_count)
+{
+    struct tracking *tracking =
+        g_malloc0(sizeof(*tracking) + cpu_count * sizeof(tracking->cpus[0]));
+
+    tracking->cpu_count = cpu_count;
+    return tracking;
+}
+
+void tracking__free(struct tracking *tracking)
+{
+    g_free(tracking);
+}
+
+void tracking__observe(struct tracking *tracking, const struct gauge_readings *readings,
+                       uint64_t open_ns)
+{
+    for (unsigned cpu = 0; cpu < tracking->cpu_count; cpu++) {
+        const struct gauge_reading *first = &readings[cpu].first, *last = &readings[cpu].last;
+        struct cpu_tracking *seen = &tracking->cpus[cpu];
+        double events = last->count - first->count;
+
+        if (readings[cpu].open_ns != open_ns || events <= 0)
+            continue;
+        seen->events += events;
+        for (unsigned i = 0; i < MAX_GAUGES; i++) {
+            double error = (double)(int64_t)(last->values[i] - first->values[i]) - events;
+
+            seen->net_error[i] += error;
+            seen->gross_error[i] += fabs(error);
+        }
+    }
+}
+
+static bool follows(const struct cpu_tracking *seen, int gauge)
+{
+    return seen->events > 0 && fabs(seen->net_error[gauge]) <= MAX_NET_ERROR * seen->events &&
+           seen->gross_error[gauge] <= MAX_GROSS_ERROR * seen->events;
+}
+
+/* Of each CPU's gauge, and of how the events are shared out. */
+struct match {
+    double events, unmatched;
+    double error;               /* of the gauges that are used, in events */
+    unsigned users[MAX_GAUGES]; /* a thread that changes CPU takes its gauge along */
+    int gauge;                  /* of the CPU that was asked about */
+};
+
+static struct match match_of(const struct tracking *tracking, int asked_cpu)
+{
+    struct match match = {.gauge = NO_GAUGE};
+
+    for (unsigned cpu = 0; cpu < tracking->cpu_count; cpu++) {
+        const struct cpu_tracking *seen = &tracking->cpus[cpu];
+        int best = NO_GAUGE;
+
+        /* One that is in use wins, or sent and processed could both be added for one thread. */
+        for (int i = 0; i < MAX_GAUGES; i++)
+            if (follows(seen, i) &&
+                (best == NO_GAUGE || match.users[i] > match.users[best] ||
+                 (!match.users[best] && seen->gross_error[i] < seen->gross_error[best])))
+                best = i;
+        match.events += seen->events;
+        if (best == NO_GAUGE) {
+            match.unmatched += seen->events;
+            continue;
+        }
+        match.users[best]++;
+        match.error += fabs(seen->net_error[best]);
+        if ((int)cpu == asked_cpu)
+            match.gauge = best;
+    }
+    return match;
+}
+
+bool tracking__matches(const struct tracking *tracking)
+{
+    struct match match = match_of(tracking, -1);
+
+    return match.events >= MIN_EVENTS && match.unmatched <= MAX_UNMATCHED * match.events;
+}
+
+void gauge_growth__add(struct gauge_growth *growth, const struct gauge_values *from,
+                       const struct gauge_values *to)
+{
+    if (!from->time_ns || to->time_ns <= from->time_ns)
+        return;
+    growth->time_ns += to->time_ns - from->time_ns;
+    /* A gauge that goes back has been reset, and its growth is lost for good. */
+    for (unsigned i = 0; i < MAX_GAUGES; i++)
+        growth->values[i] +=
+            to->values[i] >= from->values[i] ? to->values[i] - from->values[i] : NAN;
+}
+
+struct figure tracking__estimate(const struct tracking *tracking, const struct gauge_growth *growth,
+                                 double time_ns, int cpu)
+{
+    double uncovered = fabs(1 - growth->time_ns / time_ns), total = 0, value, doubt;
+    struct match match;
+
+    if (!tracking || !tracking__matches(tracking))
+        return figure__absent(TOO_HOT);
+    match = match_of(tracking, cpu);
+    for (int i = 0; i < MAX_GAUGES; i++)
+        if (match.users[i])
+            total += growth->values[i] * time_ns / growth->time_ns;
+    if (uncovered > MAX_UNCOVERED || isnan(total))
+        return figure__absent(TOO_HOT);
+    doubt = MAX_UNMATCHED + match.error / match.events + uncovered;
+    if (cpu >= 0 && match.gauge == NO_GAUGE)
+        return figure__estimate(0, 0, total * MAX_UNMATCHED);
+    if (cpu >= 0 && match.users[match.gauge] > 1)
+        return figure__absent("its thread moved between CPUs, and only its total is known");
+    value = cpu < 0 ? total : growth->values[match.gauge] * time_ns / growth->time_ns;
+    return figure__estimate(value, value * (1 - doubt), value * (1 + doubt));
+}

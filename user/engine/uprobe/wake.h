@@ -1,0 +1,22 @@
+/* Where and when probes leave their mark on samples. */
+#pragma once
+
+#include "arch/instruction.h"
+#include "engine/sampler/sample.h"
+
+struct wake;
+
+struct wake *wake__new(void);
+void wake__free(struct wake *wake);
+
+/* A probe on this instruction has been put in to stay, or has been taken out again. */
+void wake__add_probe(struct wake *wake, pid_t pid, uint64_t bias,
+                     const struct instruction *instruction);
+void wake__remove_probe(struct wake *wake, pid_t pid, uint64_t bias,
+                        const struct instruction *instruction);
+void wake__add_burst(struct wake *wake, uint64_t start_ns, uint64_t end_ns);
+
+enum sample_verdict wake__judge(struct wake *wake, const struct sample *sample);
+/* How long the bursts have lasted, since the last reset. */
+uint64_t wake__disturbed_ns(const struct wake *wake);
+void wake__reset(struct wake *wake);
