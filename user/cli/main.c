@@ -10,6 +10,7 @@ static const struct {
     command_main *main;
 } commands[] = {
     {"probes", probes__main},
+    {"doctor", doctor__main},
 };
 
 int main(int argc, char **argv)

@@ -21,9 +21,11 @@ static const struct syntax syntax = {
     .operands = "-p PID[,PID...] | -- COMMAND [ARG...]",
     .summary = "Counts and times a program's mailbox, queue and actor operations on each core,\n"
                "and samples its stacks.",
-    .epilogue = "A FILE of - is standard output; the text report then goes to standard error.\n\n"
-                "Other commands:\n"
-                "  aeprof probes BINARY | -p PID    what would be probed, how, and what is missing",
+    .epilogue =
+        "A FILE of - is standard output; the text report then goes to standard error.\n\n"
+        "Other commands:\n"
+        "  aeprof probes BINARY | -p PID    what would be probed, how, and what is missing\n"
+        "  aeprof doctor                    what this kernel and these privileges allow",
 };
 
 /* The options as they were typed. */
