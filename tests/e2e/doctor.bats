@@ -14,7 +14,7 @@ settings() {
 @test "as root, all that the other tests rely on is found, and nothing changes" {
     settings >before
     "$AEPROF" doctor >stdout
-    for name in BTF BPF 'perf events' 'locked memory' uprobes 'ptrace of a child' \
+    for name in BTF BPF 'perf events' sampling uprobes 'ptrace of a child' \
         'ptrace of others' 'hot counters' rseq; do
         grep -E "^  ok +$name( |\$)" stdout
     done

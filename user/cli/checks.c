@@ -6,7 +6,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/magic.h>
-#include <sys/epoll.h>
 #include <sys/resource.h>
 #include <sys/vfs.h>
 #include <sys/wait.h>
@@ -15,7 +14,7 @@
 #include "base/system.h"
 #include "engine/bpf_support.h"
 #include "engine/sampler/perf_event.h"
-#include "engine/sampler/sideband.h"
+#include "engine/sampler/sampler.h"
 #include "engine/sampler/timer.h"
 #include "engine/uprobe/links.h"
 #include "engine/uprobe/programs.h"
@@ -96,14 +95,17 @@ static bool try_kernel_samples(struct subject *subject, GError **error)
     return try_timer(subject, true, error);
 }
 
-static bool try_locked_memory(struct subject *subject, GError **error)
+/* The sampler's buffers are what counts against the limit on locked memory. */
+static bool try_sampling(struct subject *subject, GError **error)
 {
-    AUTO_CLOSE int wakeups = epoll_create1(EPOLL_CLOEXEC);
-    struct sideband *sideband =
-        needs(subject, CHECK_PERF_EVENTS, error) ? sideband__new(NULL, wakeups, error) : NULL;
+    struct sampler_options options = {.frequency = 1, .binaries = binary_cache__new()};
+    struct sampler *sampler =
+        needs(subject, CHECK_PERF_EVENTS, error) ? sampler__new(&options, error) : NULL;
+    bool works = sampler && sampler__watch(sampler, subject->hold.pid, false, error);
 
-    sideband__free(sideband);
-    return sideband != NULL;
+    sampler__free(sampler);
+    binary_cache__free(options.binaries);
+    return works;
 }
 
 /* Where a function of ours is in the program's file. */
@@ -251,7 +253,7 @@ static const struct {
     [CHECK_BPF] = {"BPF", try_bpf, NULL},
     [CHECK_PERF_EVENTS] = {"perf events", try_perf_events, "kernel.perf_event_paranoid"},
     [CHECK_KERNEL_SAMPLES] = {"samples in the kernel", try_kernel_samples, NULL},
-    [CHECK_LOCKED_MEMORY] = {"locked memory", try_locked_memory, NULL},
+    [CHECK_SAMPLING] = {"sampling", try_sampling, NULL},
     [CHECK_UPROBES] = {"uprobes", try_uprobes, NULL},
     [CHECK_UPROBE_MULTI] = {"uprobe_multi", try_uprobe_multi, NULL},
     [CHECK_TRACE_CHILD] = {"ptrace of a child", try_trace_child, NULL},
@@ -268,8 +270,8 @@ static char *locked_memory_text(void)
     struct rlimit limit;
 
     if (getrlimit(RLIMIT_MEMLOCK, &limit) != 0 || limit.rlim_cur == RLIM_INFINITY)
-        return g_strdup("ulimit -l = unlimited");
-    return g_strdup_printf("ulimit -l = %lu", limit.rlim_cur / 1024);
+        return g_strdup("locked memory: ulimit -l = unlimited");
+    return g_strdup_printf("locked memory: ulimit -l = %lu", limit.rlim_cur / 1024);
 }
 
 static char *lockdown_text(void)
@@ -290,7 +292,7 @@ static void run_trials(struct subject *subject, struct finding *findings)
         };
         trials[check].try(subject, &findings[check].error);
     }
-    findings[CHECK_LOCKED_MEMORY].setting = locked_memory_text();
+    findings[CHECK_SAMPLING].setting = locked_memory_text();
     findings[CHECK_LOCKDOWN].setting = lockdown_text();
 }
 

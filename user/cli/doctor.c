@@ -33,22 +33,12 @@ static void print_finding(const struct finding *finding)
         text__paragraph(stdout, "         ", finding->error->message);
 }
 
-static bool can_sample(const struct finding *findings)
-{
-    return works(findings, CHECK_PERF_EVENTS) && works(findings, CHECK_LOCKED_MEMORY);
-}
-
-static bool can_attach(const struct finding *findings)
-{
-    return can_sample(findings) && works(findings, CHECK_BPF) && works(findings, CHECK_LOCKDOWN);
-}
-
 static const char *launching(const struct finding *findings)
 {
     bool uprobes = works(findings, CHECK_UPROBES);
 
-    if (!can_sample(findings))
-        return "no: it needs perf events and their locked memory";
+    if (!works(findings, CHECK_SAMPLING))
+        return "no: it needs sampling";
     if (!works(findings, CHECK_HOT_COUNTERS))
         return uprobes ? "yes, but hot sites are estimated or withheld without hot counters"
                        : "stacks only: counts need hot counters or uprobes";
@@ -58,16 +48,18 @@ static const char *launching(const struct finding *findings)
 
 static const char *attaching(const struct finding *findings)
 {
-    if (!can_attach(findings))
-        return "no: it needs BPF and perf events";
+    if (!works(findings, CHECK_SAMPLING))
+        return "no: it needs sampling";
+    if (!works(findings, CHECK_BPF))
+        return "only to your own processes, and counts need --patch";
     return works(findings, CHECK_UPROBES) ? "yes; hot sites are estimated or withheld"
                                           : "stacks only: counts need uprobes or --patch";
 }
 
 static const char *patching(const struct finding *findings)
 {
-    if (!can_attach(findings))
-        return "no: it needs attaching";
+    if (!works(findings, CHECK_SAMPLING))
+        return "no: it needs sampling";
     return works(findings, CHECK_TRACE_OTHER) && works(findings, CHECK_HOT_COUNTERS)
                ? "yes, with exact counts, unless the target has a seccomp filter or a debugger"
                : "no: it needs ptrace of others and hot counters";
@@ -100,7 +92,7 @@ int doctor__main(G_GNUC_UNUSED int argc, char **argv)
         return console__fail(error);
     print_findings(findings);
     status = console__finish();
-    if (status == 0 && !can_sample(findings))
+    if (status == 0 && !works(findings, CHECK_SAMPLING))
         status = EXIT_NOTHING_WORKS;
     checks__clear(findings);
     return status;
