@@ -101,10 +101,10 @@ static void note_differences(const struct binary *binary)
                  twin->differing->len + twin->to_twin->len, list->str);
 }
 
-/* Debug info that is known to be the binary's own gives way only to a twin that is all alike. */
+/* Debug info that is known to be the binary's own gives way only to a twin that hides nothing. */
 static bool is_better(const struct binary *binary, const struct twin *twin)
 {
-    if (!twin || (twin->differing->len && binary__has_own_dwarf(binary)))
+    if (!twin || (twin->may_hide_operations && binary__has_own_dwarf(binary)))
         return false;
     return !binary->debug.twin || twin->paired_bytes > binary->debug.twin->paired_bytes;
 }
