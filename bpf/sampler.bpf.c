@@ -9,6 +9,7 @@
 #include "x86_64.h"
 
 #define PF_EXITING 0x4
+#define PF_KTHREAD 0x200000
 #define BIRTH_SLOTS 4096
 /* A thread's first function may pop a few words that lie above where its stack pointer began. */
 #define TOP_MARGIN 64
@@ -23,9 +24,13 @@ char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
 /* The reader comes by on its own timer, and is woken only when this much is waiting. */
 const volatile __u64 wakeup_bytes = 0;
+const volatile __u32 own_pid = 0;
+const volatile bool has_cgroup = false;
+const volatile bool cgroup_is_recorded = false;
 
 __u64 lost_samples;
 __u64 lost_processes;
+__u64 unseen_processes;
 
 /* Where the stacks of new threads began, by thread ID. A collision only makes a copy longer. */
 static struct birth {
@@ -54,6 +59,21 @@ struct {
     __type(key, __u32);
     __type(value, __u64);
 } dying SEC(".maps");
+
+struct {
+    __uint(type, BPF_MAP_TYPE_CGROUP_ARRAY);
+    __uint(max_entries, 1);
+    __type(key, __u32);
+    __type(value, __u32);
+} cgroup SEC(".maps");
+
+/* The new children in the cgroup that share their parent's memory, until the reader asks. */
+struct {
+    __uint(type, BPF_MAP_TYPE_LRU_HASH);
+    __uint(max_entries, 4096);
+    __type(key, __u32);
+    __type(value, __u32);
+} borrowers SEC(".maps");
 
 /* A sample that is about to be sent. */
 struct draft {
@@ -95,6 +115,13 @@ __noinline __u32 readable_size(__u64 start)
 static __always_inline __u32 process_id(struct task_struct *task)
 {
     return visible_id((__u64)BPF_CORE_READ(task, group_leader));
+}
+
+/* Of the current task. */
+static __always_inline bool is_in_cgroup(struct task_struct *task, __u32 pid)
+{
+    return has_cgroup && pid && pid != own_pid && !(task->flags & PF_KTHREAD) &&
+           bpf_current_task_under_cgroup(&cgroup, 0) == 1;
 }
 
 static __always_inline bool is_sampled(struct task_struct *task, __u32 pid)
@@ -240,7 +267,7 @@ int on_tick(struct bpf_perf_event_data *context)
     if (!task->pid)
         return 0;
     draft.pid = process_id(task);
-    if (!is_sampled(task, draft.pid))
+    if (!is_sampled(task, draft.pid) && !is_in_cgroup(task, draft.pid))
         return 0;
     draft.tid = visible_id(bpf_get_current_task());
     bpf_probe_read_kernel(&draft.user, sizeof draft.user, (void *)bpf_task_pt_regs(task));
@@ -266,6 +293,14 @@ static __always_inline void note_birth(struct task_struct *thread)
     bpf_probe_read_kernel(&birth->stack_pointer, sizeof birth->stack_pointer, &user->sp);
 }
 
+static __always_inline void note_memory(struct task_struct *child, __u32 pid)
+{
+    if (child->mm == bpf_get_current_task_btf()->mm)
+        bpf_map_update_elem(&borrowers, &pid, &pid, BPF_ANY);
+    else
+        bpf_map_delete_elem(&borrowers, &pid);
+}
+
 /* Runs before the child does, so whatever is known of an earlier holder of its PID goes in time. */
 SEC("tp_btf/sched_process_fork")
 int on_fork(__u64 *arguments)
@@ -289,6 +324,8 @@ int on_fork(__u64 *arguments)
 
         if (bpf_map_update_elem(&targets, &pid, &inherited, BPF_ANY) != 0)
             __sync_fetch_and_add(&lost_processes, 1);
+        if (has_cgroup)
+            note_memory(child, pid);
     } else if (bpf_map_lookup_elem(&targets, &pid)) {
         bpf_map_delete_elem(&targets, &pid);
     }
@@ -298,13 +335,17 @@ int on_fork(__u64 *arguments)
 SEC("tp_btf/sched_process_exec")
 int on_exec(void)
 {
-    __u32 pid = process_id(bpf_get_current_task_btf());
+    struct task_struct *task = bpf_get_current_task_btf();
+    const __u32 followed = TARGET_FOLLOWED;
+    __u32 pid = process_id(task);
     __u32 *mode = bpf_map_lookup_elem(&targets, &pid);
 
     if (mode && *mode == TARGET_WAITING)
         *mode = TARGET_FOLLOWED;
     else if (mode && *mode == TARGET_FORK)
         bpf_map_delete_elem(&targets, &pid);
+    else if (!mode && cgroup_is_recorded && is_in_cgroup(task, pid))
+        bpf_map_update_elem(&targets, &pid, &followed, BPF_ANY);
     return 0;
 }
 
@@ -318,8 +359,11 @@ int on_exit(void)
     if (BPF_CORE_READ(task, signal, live.counter) != 0)
         return 0;
     pid = process_id(task);
-    if (!bpf_map_lookup_elem(&targets, &pid))
+    if (!bpf_map_lookup_elem(&targets, &pid)) {
+        if (is_in_cgroup(task, pid))
+            __sync_fetch_and_add(&unseen_processes, 1);
         return 0;
+    }
     if (is_sampled(task, pid))
         bpf_map_update_elem(&dying, &pid, &start_time, BPF_ANY);
     bpf_map_delete_elem(&targets, &pid);

@@ -50,7 +50,7 @@ $(WORKLOADS)/libplugin.so: tests/workloads/plugin.c tests/workloads/chain.h
 	@mkdir -p $(@D)
 	gcc $(SMALL_FLAGS) $(WORKLOAD_FLAGS) -fPIC -shared -o $@ $<
 
-$(WORKLOADS)/follow: $(WORKLOADS)/libplugin.so
+$(WORKLOADS)/follow $(WORKLOADS)/obedient: $(WORKLOADS)/libplugin.so
 
 .PHONY: workloads
 workloads: $(addprefix $(WORKLOADS)/,$(ACTOR_VARIANTS:%=actors-%) $(SMALL_PROGRAMS))

@@ -2,12 +2,11 @@
 #include "cli/arguments.h"
 
 #include <errno.h>
-#include <signal.h>
 #include <stdio.h>
 #include <unistd.h>
 
-#include "base/system.h"
 #include "cli/console.h"
+#include "target/threads.h"
 
 static int print_help(GOptionContext *context)
 {
@@ -79,17 +78,13 @@ bool arguments__whole(const char *option, const char *text, unsigned min, unsign
 static bool add_pid(const char *text, GArray *pids, GError **error)
 {
     unsigned number = 0;
-    long process;
     pid_t pid;
 
     if (!arguments__whole("a PID", text, 1, G_MAXINT, &number, error))
         return false;
     pid = number;
-    if (pid == getpid() || (kill(pid, 0) != 0 && errno == ESRCH))
-        return fail(error, ESRCH, "there is no process %d; find the PID with pgrep or ps", pid);
-    process = system__status_number(pid, "Tgid");
-    if (process > 0 && process != pid)
-        return fail(error, EINVAL, "%d is a thread; give its process, -p %ld", pid, process);
+    if (!threads__check_process(pid, error))
+        return false;
     for (guint i = 0; i < pids->len; i++)
         if (g_array_index(pids, pid_t, i) == pid)
             return true;

@@ -18,7 +18,7 @@
 
 static const struct syntax syntax = {
     .name = "aeprof",
-    .operands = "-p PID[,PID...] | -- COMMAND [ARG...]",
+    .operands = "-p PID[,PID...] | --cgroup PATH | -- COMMAND [ARG...]",
     .summary = "Counts and times a program's mailbox, queue and actor operations on each core,\n"
                "and samples its stacks.",
     .epilogue =
@@ -31,7 +31,7 @@ static const struct syntax syntax = {
 /* The options as they were typed. */
 struct request {
     char **pids, **functions, **debug_files;
-    char *duration, *frequency, *budget;
+    char *duration, *frequency, *budget, *cgroup;
     gboolean live, exact, patch, no_patch, version;
     char **arguments; /* what is left before the "--", from the program's name on */
     char **command;   /* borrowed: what follows the "--", or NULL */
@@ -45,6 +45,7 @@ static void request__clear(struct request *request)
     g_free(request->duration);
     g_free(request->frequency);
     g_free(request->budget);
+    g_free(request->cgroup);
     g_strfreev(request->arguments);
 }
 
@@ -54,6 +55,8 @@ static bool request__parse(struct request *request, int argc, char **argv, struc
     const GOptionEntry measuring[] = {
         {"pid", 'p', 0, G_OPTION_ARG_FILENAME_ARRAY, &request->pids,
          "Attach to running processes (repeatable)", "PID[,PID...]"},
+        {"cgroup", 0, 0, G_OPTION_ARG_FILENAME, &request->cgroup,
+         "Attach to all that runs in a cgroup and its descendants", "PATH"},
         {"duration", 'd', 0, G_OPTION_ARG_FILENAME, &request->duration,
          "Stop measuring after this long", "SECONDS"},
         {"frequency", 'F', 0, G_OPTION_ARG_FILENAME, &request->frequency,
@@ -98,7 +101,10 @@ static bool check_target(const struct request *request, GError **error)
                     "--patch and --no-patch contradict each other; give one of them");
     if (request->pids && request->command)
         return fail(error, EINVAL, "-p and a command cannot be combined; give one of them");
-    if (!request->pids && !request->command)
+    if (request->cgroup && (request->pids || request->command))
+        return fail(error, EINVAL,
+                    "--cgroup cannot be combined with -p or a command; give one of them");
+    if (!request->pids && !request->command && !request->cgroup)
         return fail(error, EINVAL, "nothing to profile; give -p PID or -- COMMAND, or see --help");
     return true;
 }
@@ -110,6 +116,7 @@ static int record(const struct request *request, struct outputs *outputs)
     double seconds = 0, percent = DEFAULT_BUDGET_PERCENT;
     struct session_options options = {
         .command = request->command,
+        .cgroup = request->cgroup,
         .functions = (const char *const *)request->functions,
         .debug_files = request->debug_files,
         .frequency = DEFAULT_FREQUENCY,

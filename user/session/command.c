@@ -133,6 +133,14 @@ static void on_fork(void *context, pid_t parent, pid_t child)
     counting__inherit(((struct command *)context)->options.counting, parent, child);
 }
 
+static void on_spared(void *context, const char *path)
+{
+    counting__note(((struct command *)context)->options.counting,
+                   "%s and its children are not profiled, as it has privileges that aeprof lacks; "
+                   "run aeprof with sudo",
+                   path);
+}
+
 static void on_child_exit(void *context, int wait_status)
 {
     struct command *command = context;
@@ -216,6 +224,7 @@ bool command__start(struct command *command, const struct command_options *optio
         .on_start = on_start,
         .on_load = on_load,
         .on_fork = on_fork,
+        .on_spared = on_spared,
         .on_exit = on_child_exit,
     };
     bool answered = false;

@@ -3,6 +3,9 @@
 
 #include "session/patching.h"
 #include "target/exit_watch.h"
+#include "target/threads.h"
+
+#define RAN_UNSEEN "its code ran before aeprof could count it"
 
 struct probed_process {
     struct exit_watch *watch;
@@ -31,6 +34,7 @@ struct counting *counting__new(struct survey *survey, struct prober *prober, str
         .patches_running = patches_running,
         .processes = g_hash_table_new_full(NULL, NULL, NULL, probed_process__free),
         .late = g_hash_table_new(NULL, NULL),
+        .unseen = g_hash_table_new(NULL, NULL),
         .notes = g_ptr_array_new_with_free_func(g_free),
     };
     return counting;
@@ -48,6 +52,7 @@ void counting__reset(struct counting *counting)
     if (counting->hot)
         hot__reset(counting->hot);
     prober__reset(counting->prober);
+    g_hash_table_remove_all(counting->late);
 }
 
 void counting__stop(struct counting *counting)
@@ -64,6 +69,7 @@ void counting__free(struct counting *counting)
         return;
     g_hash_table_unref(counting->processes);
     g_hash_table_unref(counting->late);
+    g_hash_table_unref(counting->unseen);
     g_ptr_array_unref(counting->notes);
     prober__free(counting->prober);
     hot__free(counting->hot);
@@ -104,11 +110,30 @@ static bool counts_all(const struct plan *plan, const bool *counted)
     return counted && !memchr(counted, false, plan->sites->len);
 }
 
+/* `counted` tells which sites need not be marked, and may be NULL. */
+static void mark_unseen(struct counting *counting, const struct plan *plan, const bool *counted,
+                        const char *why)
+{
+    for (unsigned i = 0; i < plan->sites->len; i++)
+        if (!counted || !counted[i])
+            g_hash_table_insert(counting->unseen, &g_array_index(plan->sites, struct site, i),
+                                (void *)why);
+}
+
+static const char *why_no_uprobes(const struct counting *counting, pid_t pid)
+{
+    /* The kernel finds a process's memory through its main thread. */
+    if (!counting->no_uprobes && threads__living(pid) != pid)
+        return "no uprobe fits a process whose main thread has exited; use --patch";
+    return counting->no_uprobes;
+}
+
 /* A uprobe belongs to the file, so one request also serves a library that is loaded again. */
 static void probe(struct counting *counting, struct probe_request request)
 {
     void *key = GINT_TO_POINTER(request.pid);
     struct probed_process *process = g_hash_table_lookup(counting->processes, key);
+    const char *why;
 
     if (counting->stopped || !request.plan->sites->len ||
         find_request(counting, request.pid, request.plan))
@@ -123,6 +148,11 @@ static void probe(struct counting *counting, struct probe_request request)
         g_hash_table_insert(counting->processes, key, process);
     }
     g_array_append_val(process->requests, request);
+    why = why_no_uprobes(counting, request.pid);
+    if (why) {
+        mark_unseen(counting, request.plan, request.counted, why);
+        return;
+    }
     counting->uses_uprobes |= !counts_all(request.plan, request.counted);
     prober__add(counting->prober, &request);
 }
@@ -142,7 +172,7 @@ static const bool *patch_once(struct counting *counting, struct patching *patchi
     if (!counted)
         counted = patching__install(patching, module, options);
     if (known && !counted) /* loaded again, and this time nothing counts its hot sites */
-        g_hash_table_add(counting->late, (void *)module.plan);
+        mark_unseen(counting, module.plan, NULL, RAN_UNSEEN);
     return counted;
 }
 
@@ -181,12 +211,28 @@ static bool is_covered(const struct counting *counting, pid_t pid, struct module
             (known && hot__installed(counting->hot, pid, module.plan, known->bias)));
 }
 
+/* A fork has its parent's hot counters from the start, but no uprobes until now. */
+static void cover_fork(struct counting *counting, pid_t pid, struct module module,
+                       const bool *counted)
+{
+    if (counting->stopped)
+        return;
+    mark_unseen(counting, module.plan, counted, RAN_UNSEEN);
+    probe(counting, (struct probe_request){pid, module.plan, module.bias, counted, false});
+}
+
 void counting__cover_running(struct counting *counting, pid_t pid, struct module module, bool late)
 {
     const bool *counted = NULL;
 
-    if (!module.plan->sites->len || is_covered(counting, pid, module))
+    if (!module.plan->sites->len)
         return;
+    if (is_covered(counting, pid, module)) {
+        if (counting->patches_running && !find_request(counting, pid, module.plan))
+            cover_fork(counting, pid, module,
+                       hot__installed(counting->hot, pid, module.plan, module.bias));
+        return;
+    }
     if (late)
         g_hash_table_add(counting->late, (void *)module.plan);
     if (counting->patches_running && !counting->stopped)
@@ -214,6 +260,41 @@ void counting__inherit(struct counting *counting, pid_t parent, pid_t child)
     }
 }
 
+void counting__inherit_late(struct counting *counting, pid_t parent, pid_t child)
+{
+    const GArray *requests = requests_of(counting, parent);
+
+    counting__forget(counting, child);
+    for (unsigned i = 0; requests && i < requests->len; i++) {
+        const struct probe_request *request = &g_array_index(requests, struct probe_request, i);
+
+        cover_fork(counting, child, (struct module){request->plan, request->bias},
+                   request->counted);
+    }
+}
+
+void counting__note(struct counting *counting, const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    patching__note(counting->notes, g_strdup_vprintf(format, arguments));
+    va_end(arguments);
+}
+
+static void add_unseen(const struct site *site, const char *why,
+                       struct operation_profile *operation, unsigned core_count)
+{
+    for (unsigned core = 0; core <= core_count; core++) {
+        struct measures *m = core < core_count ? &operation->cores[core] : &operation->total;
+
+        if (site->effect[0].count || site->effect[1].count || operation->batch)
+            m->count = figure__add(m->count, figure__absent(why));
+        if (site->effect[0].misses || site->effect[1].misses)
+            m->misses = figure__add(m->misses, figure__absent(why));
+    }
+}
+
 static void mark_incomplete(const struct counting *counting, const struct plan *plan,
                             struct operation_profile *const *out, unsigned core_count)
 {
@@ -226,7 +307,7 @@ static void mark_incomplete(const struct counting *counting, const struct plan *
     }
     for (unsigned i = 0; late && i < plan->sites->len; i++)
         profile__mark_incomplete(out[g_array_index(plan->sites, struct site, i).operation->id],
-                                 core_count, false, "its code ran before aeprof could count it");
+                                 core_count, false, RAN_UNSEEN);
 }
 
 /* A sum that lacks some of its negative terms is no lower bound. */
@@ -268,6 +349,7 @@ void counting__read(const struct counting *counting, struct operation_profile *c
 {
     const struct catalog *catalog = counting->survey->catalog;
     g_autoptr(GList) plans = g_hash_table_get_values(counting->survey->plans);
+    g_autoptr(GList) unseen = g_hash_table_get_keys(counting->unseen);
 
     if (counting->hot)
         hot__read(counting->hot, out);
@@ -275,6 +357,12 @@ void counting__read(const struct counting *counting, struct operation_profile *c
     for (unsigned id = 0; id < catalog__size(catalog); id++)
         if (out[id])
             clamp_differences(out[id], core_count);
+    for (const GList *item = unseen; item; item = item->next) {
+        const struct site *site = item->data;
+
+        add_unseen(site, g_hash_table_lookup(counting->unseen, site), out[site->operation->id],
+                   core_count);
+    }
     for (const GList *plan = plans; plan; plan = plan->next)
         withhold_differences(plan->data, out, core_count);
     for (const GList *plan = plans; plan; plan = plan->next)

@@ -13,9 +13,11 @@ struct counting {
     bool hot_counters;
     bool patches_running; /* processes that aeprof did not launch */
     bool stopped;
-    bool uses_uprobes;     /* to count, not only to time */
-    GHashTable *processes; /* pid -> what the prober has been given for it */
-    GHashTable *late;      /* the plans whose code ran before it was counted */
+    bool uses_uprobes;      /* to count, not only to time */
+    GHashTable *processes;  /* pid -> what the prober has been given for it */
+    GHashTable *late;       /* the plans whose code ran before it was counted */
+    GHashTable *unseen;     /* struct site -> why some of its hits are not counted */
+    const char *no_uprobes; /* why there can be none, with the cure; or NULL */
     GPtrArray *notes;
 };
 
@@ -38,9 +40,12 @@ void counting__cover_running(struct counting *counting, pid_t pid, struct module
 /* Takes the hot counters out of a process that aeprof did not launch. */
 void counting__unpatch(struct counting *counting, pid_t pid);
 void counting__inherit(struct counting *counting, pid_t parent, pid_t child);
+/* The same for a child that has been running since its fork. */
+void counting__inherit_late(struct counting *counting, pid_t parent, pid_t child);
 /* The process has replaced its program. */
 void counting__forget(struct counting *counting, pid_t pid);
 
+G_GNUC_PRINTF(2, 3) void counting__note(struct counting *counting, const char *format, ...);
 /* Adds the counts to `out`, which is indexed by operation id, as is `leak_ns` (prober__read). */
 void counting__read(const struct counting *counting, struct operation_profile *const *out,
                     unsigned core_count, double *leak_ns);

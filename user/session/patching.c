@@ -6,6 +6,7 @@
 
 /* The chosen thread may exit before it is stopped, or all may be in the kernel for a moment. */
 #define HOLD_ATTEMPTS 20
+#define MAX_NOTES 100
 
 /* A running process, one thread of which is stopped. */
 struct stay {
@@ -15,9 +16,9 @@ struct stay {
     sigset_t our_signals;
 };
 
-static void add_note(GPtrArray *notes, char *note)
+void patching__note(GPtrArray *notes, char *note)
 {
-    if (g_ptr_array_find_with_equal_func(notes, note, g_str_equal, NULL))
+    if (notes->len >= MAX_NOTES || g_ptr_array_find_with_equal_func(notes, note, g_str_equal, NULL))
         g_free(note);
     else
         g_ptr_array_add(notes, note);
@@ -25,9 +26,9 @@ static void add_note(GPtrArray *notes, char *note)
 
 static void note_refusal(GPtrArray *notes, struct module module, const GError *error)
 {
-    add_note(notes,
-             g_strdup_printf("%s is counted with uprobes: its process was not patched, as %s",
-                             binary__path(module.plan->binary), error->message));
+    patching__note(notes,
+                   g_strdup_printf("%s has no hot counters: its process was not patched, as %s",
+                                   binary__path(module.plan->binary), error->message));
 }
 
 static bool begin(struct patching *patching, GError **error)
@@ -154,7 +155,8 @@ void patching__remove(struct hot *hot, struct survey *survey, pid_t pid, GPtrArr
               hot__remove(stay.patching.visit, &error);
     stay__end(&stay);
     if (!removed && is_patched(hot, pid))
-        add_note(notes, g_strdup_printf("process %d keeps its hot counters, as %s; they are "
-                                        "harmless, and the next run with --patch removes them",
-                                        pid, error->message));
+        patching__note(notes,
+                       g_strdup_printf("process %d keeps its hot counters, as %s; they are "
+                                       "harmless, and the next run with --patch removes them",
+                                       pid, error->message));
 }

@@ -25,3 +25,6 @@ void patching__end(struct patching *patching);
 const bool *patching__install_running(struct hot *hot, struct survey *survey, pid_t pid,
                                       struct module module, GPtrArray *notes);
 void patching__remove(struct hot *hot, struct survey *survey, pid_t pid, GPtrArray *notes);
+
+/* Takes over the text, and adds it unless it is there already. */
+void patching__note(GPtrArray *notes, char *note);

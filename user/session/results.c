@@ -123,6 +123,46 @@ static void add_texts(struct profile *profile, const struct counting *counting)
         g_ptr_array_add(profile->notes, (void *)profile__text(profile, counting->notes->pdata[i]));
 }
 
+G_GNUC_PRINTF(2, 3) static void add_note(struct profile *profile, const char *format, ...)
+{
+    g_autofree char *text = NULL;
+    va_list arguments;
+
+    va_start(arguments, format);
+    text = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    g_ptr_array_add(profile->notes, (void *)profile__text(profile, text));
+}
+
+static void explain_source(struct profile *profile, const struct sampler *sampler)
+{
+    const struct sample_counts *counts = &profile->samples;
+    double sampled_ns =
+        (counts->kept + counts->overhead + counts->lost) * profile->sample_period_ns +
+        sampler__spent_ns(sampler);
+    uint64_t cpu_ns;
+
+    if (sampler__bpf_error(sampler))
+        add_note(profile, "this run used plain perf events and no uprobes; %s",
+                 sampler__bpf_error(sampler)->message);
+    if (!sampler__user_mode_only(sampler, &cpu_ns))
+        return;
+    if (cpu_ns)
+        add_note(profile,
+                 "cycles and stacks leave out time in the kernel, which only root may sample; "
+                 "they cover %.0f%% of the CPU time",
+                 MIN(100 * sampled_ns / cpu_ns, 100));
+    else
+        add_note(profile,
+                 "cycles and stacks leave out time in the kernel, which only root may sample");
+}
+
+static void mark_all_incomplete(struct profile *profile, const char *why)
+{
+    for (unsigned i = 0; i < profile->operations->len; i++)
+        profile__mark_incomplete(profile->operations->pdata[i], profile->core_count, false, why);
+}
+
 struct profile *results__gather(const struct run_facts *facts, struct counting *counting,
                                 struct sampler *sampler)
 {
@@ -144,6 +184,8 @@ struct profile *results__gather(const struct run_facts *facts, struct counting *
     out = add_operations(profile, counting->survey);
     leak_ns = g_new0(double, catalog__size(catalog));
     counting__read(counting, out, profile->core_count, leak_ns);
+    if (sampler__unseen_processes(sampler))
+        mark_all_incomplete(profile, "a process joined the cgroup and ended before aeprof saw it");
     weight = sample_weight(profile, facts->duration_ns, prober__disturbed_ns(counting->prober));
     profile->sample_weight_ns = weight / profile->cycles_per_ns;
     for (unsigned id = 0; id < catalog__size(catalog); id++)
@@ -152,6 +194,7 @@ struct profile *results__gather(const struct run_facts *facts, struct counting *
                             profile->core_count, weight, leak_ns[id] * profile->cycles_per_ns);
     add_costs(profile, facts, counting, sampler);
     add_texts(profile, counting);
+    explain_source(profile, sampler);
     if (!facts->running_times)
         timing__free(timing);
     return profile;

@@ -1,12 +1,14 @@
 /* The life of one run: its engines, and the command or the processes that they watch. */
 #include "session/session.h"
 
+#include <errno.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
 #include "base/system.h"
+#include "session/attachment.h"
 #include "session/command.h"
 #include "session/results.h"
-#include "target/exit_watch.h"
 
 /* Sampling is paid for first, but never leaves the probes less than this share of the budget. */
 #define LEAST_PROBE_SHARE 0.25
@@ -17,7 +19,7 @@ struct session {
     struct counting *counting;
     struct sampler *sampler;
     struct command *command; /* or else: */
-    GHashTable *attached;    /* pid -> struct exit_watch */
+    struct attachment *attachment;
     GString *target;
     struct timing *running_times;
     bool started, paused, stopped;
@@ -53,50 +55,20 @@ static void on_code(void *context, pid_t pid, const struct mapping *mapping)
         counting__cover_running(session->counting, pid, module, session->started);
 }
 
-static void on_attached_exit(void *context, pid_t pid)
+static void on_exec(void *context, pid_t pid)
 {
     struct session *session = context;
 
-    g_hash_table_remove(session->attached, GINT_TO_POINTER(pid));
-    if (g_hash_table_size(session->attached) == 0)
-        session->options.on_exit(session->options.context);
+    if (session->attachment)
+        counting__forget(session->counting, pid);
 }
 
-static bool find_processes(struct session *session, GError **error)
+static void on_fork(void *context, pid_t parent, pid_t child, bool borrows_memory)
 {
-    for (size_t i = 0; i < session->options.pid_count; i++) {
-        pid_t pid = session->options.pids[i];
-        struct exit_watch *watch = exit_watch__new(pid, on_attached_exit, session, error);
-        g_autofree char *path = g_strdup_printf("/proc/%d/comm", pid);
-        g_autofree char *name = NULL;
+    struct session *session = context;
 
-        if (!watch)
-            return false;
-        g_hash_table_insert(session->attached, GINT_TO_POINTER(pid), watch);
-        g_string_append_printf(session->target, "%sPID %d", i ? ", " : "", pid);
-        if (g_file_get_contents(path, &name, NULL, NULL))
-            g_string_append_printf(session->target, " (%s)", g_strchomp(name));
-    }
-    return true;
-}
-
-/* Discovery comes first, so that counting and sampling then start at nearly the same moment. */
-static bool attach(struct session *session, GError **error)
-{
-    const struct session_options *options = &session->options;
-
-    for (size_t i = 0; i < options->pid_count; i++) {
-        AUTO_LAYOUT struct layout layout = {0};
-
-        if (!survey__layout(session->survey, options->pids[i], &layout, error))
-            return false;
-    }
-    /* A fork inherits hot counters and adds to them, so it is sampled too. */
-    for (size_t i = 0; i < options->pid_count; i++)
-        if (!sampler__watch(session->sampler, options->pids[i], session->counting->patches_running,
-                            error))
-            return false;
-    return true;
+    if (session->attachment)
+        attachment__forked(session->attachment, parent, child, borrows_memory);
 }
 
 static void unpatch(struct session *session)
@@ -137,6 +109,9 @@ static bool start_engines(struct session *session, GError **error)
         .context = session,
         .judge = judge,
         .on_code = on_code,
+        .on_exec = on_exec,
+        .on_fork = on_fork,
+        .cgroup = session->attachment ? attachment__cgroup(session->attachment) : NULL,
     };
     struct prober_options probing = {.exact = options->exact};
     bool patches_running = !options->command && options->patch == PATCH_ALWAYS && !options->exact;
@@ -146,6 +121,9 @@ static bool start_engines(struct session *session, GError **error)
     session->sampler = sampler__new(&sampling, error);
     if (!session->sampler)
         return false;
+    if (options->exact && sampler__bpf_error(session->sampler))
+        return fail(error, EPERM, "--exact needs uprobes; %s",
+                    sampler__bpf_error(session->sampler)->message);
     if ((patches_running || (options->command && options->patch != PATCH_NEVER)) &&
         !(hot = hot__new(error)))
         return false;
@@ -153,14 +131,42 @@ static bool start_engines(struct session *session, GError **error)
                          options->budget * LEAST_PROBE_SHARE);
     session->counting = counting__new(session->survey, prober__new(&probing), hot, !options->exact,
                                       patches_running);
+    if (sampler__bpf_error(session->sampler))
+        session->counting->no_uprobes =
+            hot                ? "it has no hot counter, and uprobes need BPF; run aeprof with sudo"
+            : options->command ? "uprobes need BPF; drop --no-patch, or run aeprof with sudo"
+                               : "uprobes need BPF; add --patch, or run aeprof with sudo";
     return true;
+}
+
+static bool attach(struct session *session, GError **error)
+{
+    session->attachment = attachment__new(&session->options, session->target, error);
+    if (!session->attachment || !start_engines(session, error) ||
+        !attachment__start(session->attachment, session->counting, session->sampler, error))
+        return false;
+    /* The engines, and the processes, have started one after another. */
+    session__reset(session);
+    return true;
+}
+
+/* Otherwise a PID would mean one process to the kernel, and another in /proc. */
+static bool check_proc(GError **error)
+{
+    g_autofree char *self = g_file_read_link("/proc/self", NULL);
+
+    return (self && strtol(self, NULL, 10) == getpid()) ||
+           fail(error, ENOENT,
+                "/proc does not show aeprof's PID namespace; mount one that does, "
+                "as 'unshare --mount-proc' would");
 }
 
 static bool start(struct session *session, GError **error)
 {
+    if (!check_proc(error))
+        return false;
     if (!session->options.command)
-        return find_processes(session, error) && start_engines(session, error) &&
-               attach(session, error);
+        return attach(session, error);
     session->command = command__new(session->options.command, session->options.user, error);
     return session->command && start_engines(session, error) && launch(session, error);
 }
@@ -172,7 +178,6 @@ struct session *session__start(const struct session_options *options, GError **e
     *session = (struct session){
         .options = *options,
         .survey = survey__new(options->functions),
-        .attached = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)exit_watch__free),
         .target = g_string_new(NULL),
     };
     if (!survey__use_debug_files(session->survey, options->debug_files, error) ||
@@ -218,6 +223,8 @@ void session__stop(struct session *session)
 {
     if (session->stopped)
         return;
+    if (session->attachment)
+        attachment__stop(session->attachment);
     unpatch(session);
     session->earlier_ns = measured_ns(session);
     session->stopped = true;
@@ -235,10 +242,10 @@ void session__free(struct session *session)
         unpatch(session);
     timing__free(session->running_times);
     command__free(session->command);
+    attachment__free(session->attachment);
     sampler__free(session->sampler);
     counting__free(session->counting);
     survey__free(session->survey);
-    g_hash_table_unref(session->attached);
     g_string_free(session->target, true);
     g_free(session);
 }

@@ -15,6 +15,7 @@ struct session_options {
     char **command; /* ends with NULL; or else: */
     const pid_t *pids;
     size_t pid_count;
+    const char *cgroup;           /* or else this */
     const char *const *functions; /* --func globs, ending with NULL; may be NULL */
     char *const *debug_files;     /* --debug-file paths, likewise */
     unsigned frequency;

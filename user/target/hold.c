@@ -5,6 +5,7 @@
 #include <sys/syscall.h>
 
 #include "base/system.h"
+#include "target/threads.h"
 #include "target/trace.h"
 
 /* From worst to best. */
@@ -51,15 +52,13 @@ static enum fitness fitness_of(pid_t tid)
 
 bool hold__choose(struct hold *hold, pid_t pid, GError **error)
 {
-    g_autofree char *path = g_strdup_printf("/proc/%d/task", pid);
-    g_autoptr(GDir) threads = g_dir_open(path, 0, NULL);
+    g_autoptr(GArray) threads = threads__list(pid);
     enum fitness best = UNFIT;
-    const char *name;
 
     if (system__status_number(pid, "TracerPid") > 0)
         return fail(error, EBUSY, "a debugger is attached to it");
-    while (best < IN_RESUMED_WAIT && threads && (name = g_dir_read_name(threads))) {
-        pid_t tid = strtol(name, NULL, 10);
+    for (unsigned i = 0; best < IN_RESUMED_WAIT && i < threads->len; i++) {
+        pid_t tid = g_array_index(threads, pid_t, i);
         enum fitness fitness = fitness_of(tid);
 
         if (fitness > best) {

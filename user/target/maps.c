@@ -11,6 +11,7 @@
 
 #include "base/system.h"
 #include "binary/image.h"
+#include "target/threads.h"
 
 #define VDSO "[vdso]"
 #define DELETED " (deleted)"
@@ -72,7 +73,7 @@ static GArray *read_maps(const char *path)
 
 GArray *maps__read(pid_t pid, GError **error)
 {
-    g_autofree char *path = g_strdup_printf("/proc/%d/maps", pid);
+    g_autofree char *path = g_strdup_printf("/proc/%d/maps", threads__living(pid));
     GArray *mappings = read_maps(path);
 
     if (!mappings && (errno == ENOENT || errno == ESRCH))
@@ -181,7 +182,7 @@ static struct binary *binary_of_file(struct binary_cache *cache, pid_t pid,
 
     if (binary && !binary__changed(binary))
         return binary;
-    fd = open_mapped_file(pid, mapping);
+    fd = open_mapped_file(threads__living(pid), mapping);
     if (fd < 0)
         return NULL;
     path = g_strdup(mapping->path);

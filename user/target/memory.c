@@ -5,6 +5,8 @@
 #include <glib.h>
 #include <unistd.h>
 
+#include "target/threads.h"
+
 #include "base/system.h"
 
 /* Bits of /proc/PID/pagemap. */
@@ -14,7 +16,7 @@
 
 int memory__open(pid_t pid)
 {
-    g_autofree char *path = g_strdup_printf("/proc/%d/mem", pid);
+    g_autofree char *path = g_strdup_printf("/proc/%d/mem", threads__living(pid));
 
     return open(path, O_RDWR | O_CLOEXEC);
 }

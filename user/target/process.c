@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/system.h"
+#include "target/threads.h"
 
 struct process {
     pid_t pid;
@@ -146,51 +147,19 @@ static bool has_byte_of(const struct process *process, const struct mapping *map
            (!known->file.inode || known->start - known->offset == mapping->start - mapping->offset);
 }
 
-static void read_name(struct process *process)
-{
-    g_autofree char *path = g_strdup_printf("/proc/%d/comm", process->pid);
-    g_autofree char *text = NULL;
-    gsize length;
-
-    if (g_file_get_contents(path, &text, &length, NULL) && length > 0) {
-        text[length - 1] = '\0';
-        process__rename(process, text);
-    }
-}
-
-/* Once the main thread has exited, only the others show the mappings. Sets the one that did. */
-static GArray *read_mappings(pid_t pid, pid_t *tid, GError **error)
-{
-    g_autofree char *path = g_strdup_printf("/proc/%d/task", pid);
-    GArray *found = maps__read(pid, error);
-    g_autoptr(GDir) threads = found && !found->len ? g_dir_open(path, 0, NULL) : NULL;
-    const char *name;
-
-    *tid = pid;
-    while (threads && !found->len && (name = g_dir_read_name(threads))) {
-        GArray *other;
-
-        *tid = strtol(name, NULL, 10);
-        other = maps__read(*tid, NULL);
-        if (other) {
-            g_array_unref(found);
-            found = other;
-        }
-    }
-    return found;
-}
-
 bool process__scan(struct process *process, struct binary_cache *binaries,
                    void (*on_new)(void *context, pid_t pid, const struct mapping *mapping),
                    void *context, GError **error)
 {
-    pid_t tid;
-    g_autoptr(GArray) found = read_mappings(process->pid, &tid, error);
+    pid_t tid = threads__living(process->pid);
+    g_autoptr(GArray) found = maps__read(tid, error);
+    g_autofree char *name = threads__name(process->pid);
 
     process->scanned_ns = system__now_ns();
     if (!found)
         return false;
-    read_name(process);
+    if (name)
+        process__rename(process, name);
     for (unsigned i = 0; i < found->len; i++) {
         struct mapping *mapping = nth(found, i);
 

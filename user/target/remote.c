@@ -171,10 +171,19 @@ static void parcel__place(struct parcel *parcel, uint64_t address)
     };
 }
 
+/* A main thread that has exited has no descriptors. Since Linux 6.9, another can stand in. */
+static int open_descriptor_owner(const struct remote *remote)
+{
+    const int pidfd_thread = O_EXCL;
+    int thread = syscall(SYS_pidfd_open, remote->tid, pidfd_thread);
+
+    return thread >= 0 ? thread : syscall(SYS_pidfd_open, remote->pid, 0);
+}
+
 /* Sends `fd` into the thread's own socket, which we borrow. */
 static bool post(const struct remote *remote, int their_socket, int fd)
 {
-    AUTO_CLOSE int process = syscall(SYS_pidfd_open, remote->pid, 0);
+    AUTO_CLOSE int process = open_descriptor_owner(remote);
     AUTO_CLOSE int socket = syscall(SYS_pidfd_getfd, process, their_socket, 0);
     struct parcel parcel = {0};
     struct cmsghdr *rights = (struct cmsghdr *)parcel.control;

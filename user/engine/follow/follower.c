@@ -1,6 +1,7 @@
 /* Takes launched processes through exec, start-up and fork, with ptrace. */
 #include "engine/follow/follower.h"
 
+#include <fcntl.h>
 #include <glib-unix.h>
 #include <signal.h>
 #include <sys/ptrace.h>
@@ -11,6 +12,8 @@
 
 #include "arch/thread.h"
 #include "base/system.h"
+#include "target/memory.h"
+#include "target/privileges.h"
 #include "target/trace.h"
 
 #define ALL_CHILDREN (PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK | PTRACE_O_TRACECLONE)
@@ -40,6 +43,7 @@ struct follower {
     struct follower_options options;
     pid_t child;
     bool stopped, wants_forks;
+    bool unprivileged;   /* so a program whose exec it traces gains no privileges */
     GHashTable *threads; /* tid -> struct traced */
     struct doorbell *doorbell;
     int signals;
@@ -67,7 +71,8 @@ static void forget(struct follower *follower, pid_t tid)
 
 static void resume(struct follower *follower, const struct traced *thread, int signal)
 {
-    bool stepping = thread->phase == PHASE_ANNOUNCED || thread->phase == PHASE_STARTING;
+    bool stepping = thread->phase == PHASE_ANNOUNCED || thread->phase == PHASE_STARTING ||
+                    (thread->phase == PHASE_LAUNCHED && follower->unprivileged);
 
     if (thread->phase == PHASE_LEAVING) {
         trace__detach(thread->tid, signal);
@@ -115,6 +120,8 @@ static void start(struct follower *follower, struct traced *thread)
     struct hold hold = {thread->tid, thread->tid, true};
     enum following following = follower->options.on_start(follower->options.context, &hold);
 
+    if (following == FOLLOW_BY_TRACING && follower->unprivileged)
+        following = FOLLOW_BY_HOOKS;
     if (following == FOLLOW_NOT && thread->key)
         doorbell__exempt(follower->doorbell, thread->key);
     thread->phase = following == FOLLOW_BY_TRACING ? PHASE_TRACED : PHASE_LEAVING;
@@ -129,12 +136,39 @@ static bool is_exec_or_fork(long number)
            number == SYS_clone3;
 }
 
+/* The path, if the thread is entering an exec of a program that gains privileges. */
+static char *privileged_program(pid_t tid)
+{
+    struct __ptrace_syscall_info info;
+    AUTO_CLOSE int memory = -1;
+    char path[PATH_MAX + 1] = {0};
+    bool at;
+
+    if (ptrace(PTRACE_GET_SYSCALL_INFO, tid, sizeof(info), &info) <= 0 ||
+        info.op != PTRACE_SYSCALL_INFO_ENTRY ||
+        (info.entry.nr != SYS_execve && info.entry.nr != SYS_execveat))
+        return NULL;
+    at = info.entry.nr == SYS_execveat;
+    memory = memory__open(tid);
+    /* A thread that forbids us to look is treated with the same care. */
+    if (pread(memory, path, PATH_MAX, info.entry.args[at]) <= 0)
+        return g_strdup("a program");
+    if (!privileges__gained_by(tid, at ? (int)info.entry.args[0] : AT_FDCWD, path))
+        return NULL;
+    return g_strdup(path[0] ? path : "a program");
+}
+
 static void on_system_call(struct follower *follower, struct traced *thread)
 {
     bool starting = thread->phase == PHASE_STARTING;
+    g_autofree char *spared = follower->unprivileged ? privileged_program(thread->tid) : NULL;
     struct thread_state state;
 
-    if (!at_call_exit(thread->tid, &state))
+    if (spared) {
+        thread->phase = PHASE_LEAVING;
+        follower->options.on_spared(follower->options.context, spared);
+    }
+    if (spared || thread->phase == PHASE_LAUNCHED || !at_call_exit(thread->tid, &state))
         return;
     if (!thread__is_native(&state) ||
         ++thread->stops > (starting ? MAX_STARTING_STOPS : MAX_ANNOUNCED_STOPS) ||
@@ -267,8 +301,12 @@ struct follower *follower__new(const struct follower_options *options, pid_t chi
             options->doorbell, options->doorbell_file, on_ring, follower});
         doorbell__want(follower->doorbell, DOORBELL_EXEC_PATH | DOORBELL_EXEC | DOORBELL_LOAD);
     }
-    if (trace__seize(child, PTRACE_O_TRACEEXEC))
-        track(follower, child, PHASE_LAUNCHED);
+    follower->unprivileged = privileges__lost_by_tracing();
+    if (!trace__seize(child, PTRACE_O_TRACEEXEC))
+        return follower;
+    track(follower, child, PHASE_LAUNCHED);
+    if (follower->unprivileged) /* so that it is stepped up to its exec */
+        ptrace(PTRACE_INTERRUPT, child, NULL, NULL);
     return follower;
 }
 

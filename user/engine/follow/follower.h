@@ -27,6 +27,8 @@ struct follower_options {
     /* Libraries may have been mapped. If `fresh`, none that on_load has not seen has run. */
     void (*on_load)(void *context, struct hold *hold, bool fresh);
     void (*on_fork)(void *context, pid_t parent, pid_t child);
+    /* A program is let go before its exec, so that it gets its privileges. */
+    void (*on_spared)(void *context, const char *path);
     void (*on_exit)(void *context, int wait_status);
 };
 

@@ -5,6 +5,7 @@
 #include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/sysmacros.h>
 #include <unistd.h>
 
 #include "base/system.h"
@@ -105,13 +106,23 @@ bool hot__is_any_aeprofs(const struct mapping *mapping)
     return g_str_equal(mapping->path, "/memfd:" MEMORY_FILE_NAME " (deleted)");
 }
 
+/* Only root may open a mapped file, but anyone can read the list of locks. */
+static bool is_listed_as_locked(struct file_id file)
+{
+    g_autofree char *key = g_strdup_printf(" %02x:%02x:%" PRIu64 " ", major(file.device),
+                                           minor(file.device), file.inode);
+    g_autofree char *locks = NULL;
+
+    return !g_file_get_contents("/proc/locks", &locks, NULL, NULL) || strstr(locks, key);
+}
+
 static bool owner_lives(pid_t pid, const struct mapping *mapping)
 {
     g_autofree char *path = g_strdup_printf("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, pid,
                                             mapping->start, mapping->end);
     AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 
-    return fd < 0 || flock(fd, LOCK_SH | LOCK_NB) != 0;
+    return fd < 0 ? is_listed_as_locked(mapping->file) : flock(fd, LOCK_SH | LOCK_NB) != 0;
 }
 
 enum hot_presence hot__presence(const struct hot *hot, pid_t pid, const GArray *maps)

@@ -1,16 +1,16 @@
 /* Loads and attaches bpf/sampler.bpf.c, and reads its ring. */
-#include "engine/sampler/bpf_source.h"
-
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 #include <errno.h>
 #include <poll.h>
 #include <sys/epoll.h>
 #include <sys/ioctl.h>
+#include <unistd.h>
 
 #include "base/system.h"
 #include "engine/bpf_support.h"
 #include "engine/sampler/perf_event.h"
+#include "engine/sampler/source.h"
 #include "engine/sampler/timer.h"
 #include "sampler.skel.h"
 
@@ -21,13 +21,21 @@
 #define READ_ATTEMPTS 3
 #define READ_ENOUGH (-ECANCELED)
 
+G_STATIC_ASSERT(SAMPLER_REGISTERS == REGISTER_COUNT);
+
 struct bpf_source {
-    struct bpf_source_options options;
+    struct source source;
+    struct source_options options;
     struct sampler_bpf *programs;
     struct ring_buffer *ring;
     GArray *timers;
     uint64_t until_ns;
 };
+
+static struct bpf_source *own(struct source *source)
+{
+    return (struct bpf_source *)source;
+}
 
 static size_t ring_bytes(void)
 {
@@ -41,8 +49,27 @@ static int deliver(void *context, void *data, G_GNUC_UNUSED size_t size)
 {
     struct bpf_source *source = context;
     const struct sample_record *record = data;
+    struct sample sample = {
+        .time_ns = record->time_ns,
+        .pid = record->pid,
+        .tid = record->tid,
+        .cpu = record->cpu,
+        .in_kernel = record->flags & RECORD_IN_KERNEL,
+        .in_system_call = record->flags & RECORD_IN_SYSTEM_CALL,
+        .in_uprobe = record->flags & RECORD_STEPPING,
+        .kernel_stack = (const uint64_t *)record->kernel_stack,
+        .kernel_depth = record->kernel_depth,
+    };
 
-    source->options.on_record(source->options.context, record);
+    if (!(record->flags & RECORD_NO_USER_STACK)) {
+        memcpy(sample.user.value, record->registers, sizeof sample.user.value);
+        sample.stack = record->stack;
+        sample.stack_address = record->stack_address;
+        sample.stack_size = record->stack_size;
+        sample.stack_limited = record->stack_size >= SAMPLER_MAX_STACK;
+    }
+    source->options.on_sample(source->options.context, &sample, record->thread_name,
+                              record->cost_ns);
     return record->time_ns > source->until_ns ? READ_ENOUGH : 0;
 }
 
@@ -56,6 +83,13 @@ static int targets_fd(const struct bpf_source *source)
     return bpf_map__fd(source->programs->maps.targets);
 }
 
+static bool set_cgroup(const struct bpf_source *source)
+{
+    return source->options.cgroup < 0 ||
+           bpf_map_update_elem(bpf_map__fd(source->programs->maps.cgroup), &(uint32_t){0},
+                               &source->options.cgroup, BPF_ANY) == 0;
+}
+
 /* Sets errno when it fails. */
 static bool load(struct bpf_source *source)
 {
@@ -65,9 +99,13 @@ static bool load(struct bpf_source *source)
     if (!programs)
         return false;
     programs->rodata->pid_namespace_inode = bpf_support__pid_namespace();
+    programs->rodata->has_cgroup = source->options.cgroup >= 0;
+    programs->rodata->cgroup_is_recorded = source->options.cgroup_is_recorded;
+    programs->rodata->own_pid = getpid();
     programs->rodata->wakeup_bytes = ring_bytes() / 4;
     if (bpf_map__set_max_entries(programs->maps.samples, ring_bytes()) != 0 ||
-        sampler_bpf__load(programs) != 0 || sampler_bpf__attach(programs) != 0)
+        sampler_bpf__load(programs) != 0 || !set_cgroup(source) ||
+        sampler_bpf__attach(programs) != 0)
         return false;
     source->ring = ring_buffer__new(ring_fd(source), deliver, source, NULL);
     return source->ring &&
@@ -94,35 +132,19 @@ static bool start_timers(struct bpf_source *source, GError **error)
     return true;
 }
 
-struct bpf_source *bpf_source__new(const struct bpf_source_options *options, GError **error)
+static void free_source(struct source *base)
 {
-    struct bpf_source *source;
+    struct bpf_source *source = own(base);
 
-    if (!bpf_support__check(error))
-        return NULL;
-    source = g_new0(struct bpf_source, 1);
-    source->options = *options;
-    source->timers = perf_event__new_list();
-    if (!load(source))
-        bpf_support__load_failed(error, errno, "sampling");
-    else if (start_timers(source, error))
-        return source;
-    bpf_source__free(source);
-    return NULL;
-}
-
-void bpf_source__free(struct bpf_source *source)
-{
-    if (!source)
-        return;
     g_array_unref(source->timers);
     ring_buffer__free(source->ring);
     sampler_bpf__destroy(source->programs);
     g_free(source);
 }
 
-bool bpf_source__add(struct bpf_source *source, pid_t pid, enum target_mode mode, GError **error)
+static bool add(struct source *base, pid_t pid, enum target_mode mode, GError **error)
 {
+    struct bpf_source *source = own(base);
     uint32_t value = mode;
 
     if (bpf_map_update_elem(targets_fd(source), &pid, &value, BPF_ANY) != 0)
@@ -131,17 +153,20 @@ bool bpf_source__add(struct bpf_source *source, pid_t pid, enum target_mode mode
     return true;
 }
 
-void bpf_source__remove(struct bpf_source *source, pid_t pid)
+static void remove_target(struct source *base, pid_t pid)
 {
+    struct bpf_source *source = own(base);
+
     bpf_map_delete_elem(targets_fd(source), &pid);
 }
 
 /* In one batch, because a walk from key to key starts over whenever its key is deleted. */
-GArray *bpf_source__targets(const struct bpf_source *source)
+static GArray *targets(struct source *base)
 {
+    struct bpf_source *source = own(base);
     g_autofree pid_t *pids = g_new(pid_t, SAMPLER_MAX_PROCESSES);
     g_autofree uint32_t *modes = g_new(uint32_t, SAMPLER_MAX_PROCESSES);
-    GArray *targets = g_array_new(false, false, sizeof(pid_t));
+    GArray *sampled = g_array_new(false, false, sizeof(pid_t));
     uint32_t count = SAMPLER_MAX_PROCESSES, next;
 
     if (bpf_map_lookup_batch(targets_fd(source), NULL, &next, pids, modes, &count, NULL) != 0 &&
@@ -149,24 +174,29 @@ GArray *bpf_source__targets(const struct bpf_source *source)
         count = 0;
     for (uint32_t i = 0; i < count; i++)
         if (modes[i] != TARGET_WAITING)
-            g_array_append_val(targets, pids[i]);
-    return targets;
+            g_array_append_val(sampled, pids[i]);
+    return sampled;
 }
 
-void bpf_source__pause(struct bpf_source *source, bool paused)
+static void pause_timers(struct source *base, bool paused)
 {
+    struct bpf_source *source = own(base);
+
     perf_event__enable_all(source->timers, !paused);
 }
 
-void bpf_source__stop(struct bpf_source *source)
+static void stop(struct source *base)
 {
+    struct bpf_source *source = own(base);
+
     /* Closing is not enough while a child that has not yet called exec holds a copy. */
-    bpf_source__pause(source, true);
+    pause_timers(base, true);
     sampler_bpf__detach(source->programs);
 }
 
-bool bpf_source__read(struct bpf_source *source, uint64_t until_ns)
+static bool read_ring(struct source *base, uint64_t until_ns)
 {
+    struct bpf_source *source = own(base);
     struct pollfd unread = {.fd = ring_fd(source), .events = POLLIN};
 
     source->until_ns = until_ns;
@@ -176,12 +206,43 @@ bool bpf_source__read(struct bpf_source *source, uint64_t until_ns)
     return false;
 }
 
-uint64_t bpf_source__lost_samples(const struct bpf_source *source)
+static bool borrows_memory(struct source *source, pid_t child)
 {
-    return source->programs->bss->lost_samples;
+    return bpf_map_delete_elem(bpf_map__fd(own(source)->programs->maps.borrowers), &child) == 0;
 }
 
-uint64_t bpf_source__lost_processes(const struct bpf_source *source)
+static struct source_totals totals(struct source *source, G_GNUC_UNUSED bool thorough)
 {
-    return source->programs->bss->lost_processes;
+    const struct sampler_bpf *programs = own(source)->programs;
+
+    return (struct source_totals){
+        .lost_samples = programs->bss->lost_samples,
+        .lost_processes = programs->bss->lost_processes,
+        .unseen_processes = programs->bss->unseen_processes,
+    };
+}
+
+struct source *bpf_source__new(const struct source_options *options, GError **error)
+{
+    struct bpf_source *source = g_new0(struct bpf_source, 1);
+
+    source->source = (struct source){
+        .add = add,
+        .remove = remove_target,
+        .targets = targets,
+        .borrows_memory = borrows_memory,
+        .pause = pause_timers,
+        .stop = stop,
+        .read = read_ring,
+        .totals = totals,
+        .free = free_source,
+    };
+    source->options = *options;
+    source->timers = perf_event__new_list();
+    if (!load(source))
+        bpf_support__load_failed(error, errno, "sampling");
+    else if (start_timers(source, error))
+        return &source->source;
+    free_source(&source->source);
+    return NULL;
 }

@@ -8,10 +8,32 @@
 
 #include "base/system.h"
 
-int perf_event__open(struct perf_event_attr attributes, pid_t tid, int cpu)
+static int open_event(struct perf_event_attr attributes, int target, int cpu, unsigned long flags)
 {
     attributes.size = sizeof attributes;
-    return syscall(SYS_perf_event_open, &attributes, tid, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+    return syscall(SYS_perf_event_open, &attributes, target, cpu, -1, flags | PERF_FLAG_FD_CLOEXEC);
+}
+
+int perf_event__open(struct perf_event_attr attributes, pid_t tid, int cpu)
+{
+    return open_event(attributes, tid, cpu, 0);
+}
+
+int perf_event__open_cgroup(struct perf_event_attr attributes, int directory, int cpu)
+{
+    return open_event(attributes, directory, cpu, PERF_FLAG_PID_CGROUP);
+}
+
+static const char *cure_for_refusal(void)
+{
+    g_autofree char *level = NULL;
+
+    if (geteuid() != 0 &&
+        g_file_get_contents("/proc/sys/kernel/perf_event_paranoid", &level, NULL, NULL) &&
+        strtol(level, NULL, 10) > 2)
+        return "run aeprof with sudo, or let users sample their own programs with "
+               "'sudo sysctl kernel.perf_event_paranoid=2'";
+    return "run aeprof with sudo, or in a privileged container";
 }
 
 bool perf_event__failed(GError **error, const char *what)
@@ -20,7 +42,7 @@ bool perf_event__failed(GError **error, const char *what)
     const char *cure = "aeprof needs Linux 5.15 or later, built with CONFIG_PERF_EVENTS=y";
 
     if (code == EACCES || code == EPERM)
-        cure = "run aeprof with sudo, or in a privileged container";
+        cure = cure_for_refusal();
     else if (code == EMFILE)
         cure = "raise the hard limit on open files (ulimit -Hn)";
     return fail(error, code, "cannot open a perf event for %s (%s): %s", what, g_strerror(code),

@@ -66,12 +66,21 @@ void recorder__apply(struct recorder *recorder, const struct change *change)
     process = process_table__get(recorder->processes, change->pid);
     if (change->kind == CHANGE_EXEC)
         process__clear(process);
+    if (change->kind == CHANGE_EXEC && recorder->options.on_exec)
+        recorder->options.on_exec(recorder->options.context, change->pid);
     if (change->kind == CHANGE_EXEC || change->kind == CHANGE_RENAME)
         process__rename(process, change->name);
     if (change->kind == CHANGE_MAP) {
         process__map(process, &change->mapping);
         announce(recorder, change->pid, &change->mapping);
     }
+}
+
+bool recorder__knows(const struct recorder *recorder, pid_t pid)
+{
+    const struct process *process = process_table__find(recorder->processes, pid);
+
+    return process && process__name(process)[0];
 }
 
 void recorder__sweep(struct recorder *recorder)
@@ -130,8 +139,7 @@ static bool unwind(struct recorder *recorder, const struct process *process,
         path[i] = (struct location){frame->binary, frame->address,
                                     frame->executing ? LOCATION_EXECUTING : LOCATION_CALLING};
     }
-    if (end == UNWIND_TOO_DEEP ||
-        (end == UNWIND_OUT_OF_STACK && sample->stack_size >= SAMPLER_MAX_STACK))
+    if (end == UNWIND_TOO_DEEP || (end == UNWIND_OUT_OF_STACK && sample->stack_limited))
         recorder->counts.cut++;
     else if (end != UNWIND_WHOLE)
         recorder->counts.broken++;

@@ -6,10 +6,12 @@
 #include <sys/epoll.h>
 
 #include "base/system.h"
-#include "engine/sampler/bpf_source.h"
+#include "engine/bpf_support.h"
 #include "engine/sampler/recorder.h"
 #include "engine/sampler/sideband.h"
+#include "engine/sampler/source.h"
 #include "engine/sampler/timer.h"
+#include "target/threads.h"
 
 /*
  * Samples are read on a timer of our own. Were we woken by a sample, we would always run just after
@@ -20,15 +22,16 @@
 #define QUIET_MS 2
 #define SWEEP_INTERVAL_NS NS_PER_SECOND
 
-G_STATIC_ASSERT(SAMPLER_REGISTERS == REGISTER_COUNT);
-
 struct sampler {
-    struct bpf_source *source;
+    struct sampler_options options;
+    GError *bpf_error;
+    bool cgroup_is_recorded; /* as a whole, so its processes need no events of their own */
+    struct source *source;
     struct sideband *sideband;
     struct recorder *recorder;
     uint64_t period_ns;
     uint64_t samples, samples_cost_ns;
-    uint64_t lost_before_reset;
+    struct source_totals at_reset;
 
     int wakeups; /* an epoll set of all the buffers */
     guint ticker;
@@ -39,10 +42,20 @@ struct sampler {
 
 static void rescan_targets(struct sampler *sampler)
 {
-    g_autoptr(GArray) pids = bpf_source__targets(sampler->source);
+    g_autoptr(GArray) pids = sampler->source->targets(sampler->source);
 
     for (unsigned i = 0; i < pids->len; i++)
         recorder__scan(sampler->recorder, g_array_index(pids, pid_t, i), NULL);
+}
+
+static void announce_fork(struct sampler *sampler, const struct change *fork)
+{
+    struct source *source = sampler->source;
+
+    if (sampler->options.on_fork)
+        sampler->options.on_fork(sampler->options.context, fork->parent, fork->pid,
+                                 sampler->options.cgroup &&
+                                     source->borrows_memory(source, fork->pid));
 }
 
 static void apply_changes(struct sampler *sampler, uint64_t until_ns)
@@ -56,35 +69,21 @@ static void apply_changes(struct sampler *sampler, uint64_t until_ns)
             rescan_targets(sampler);
         else
             recorder__apply(sampler->recorder, change);
+        if (change->kind == CHANGE_FORK)
+            announce_fork(sampler, change);
         change__free(change);
     }
 }
 
-static void on_record(void *context, const struct sample_record *record)
+static void on_sample(void *context, struct sample *sample, const char *thread_name,
+                      uint64_t cost_ns)
 {
     struct sampler *sampler = context;
-    struct sample sample = {
-        .time_ns = record->time_ns,
-        .pid = record->pid,
-        .tid = record->tid,
-        .cpu = record->cpu,
-        .in_kernel = record->flags & RECORD_IN_KERNEL,
-        .in_system_call = record->flags & RECORD_IN_SYSTEM_CALL,
-        .in_uprobe = record->flags & RECORD_STEPPING,
-        .kernel_stack = (const uint64_t *)record->kernel_stack,
-        .kernel_depth = record->kernel_depth,
-    };
 
-    if (!(record->flags & RECORD_NO_USER_STACK)) {
-        memcpy(sample.user.value, record->registers, sizeof sample.user.value);
-        sample.stack = record->stack;
-        sample.stack_address = record->stack_address;
-        sample.stack_size = record->stack_size;
-    }
     sampler->samples++;
-    sampler->samples_cost_ns += record->cost_ns;
-    apply_changes(sampler, record->time_ns);
-    recorder__add(sampler->recorder, &sample, record->thread_name);
+    sampler->samples_cost_ns += cost_ns;
+    apply_changes(sampler, sample->time_ns);
+    recorder__add(sampler->recorder, sample, thread_name);
 }
 
 void sampler__drain(struct sampler *sampler)
@@ -97,7 +96,7 @@ void sampler__drain(struct sampler *sampler)
     sampler->draining = true;
     now = sampler->sideband_read_ns = sideband__read(sampler->sideband);
     /* A change must wait for the samples that came before it. */
-    if (bpf_source__read(sampler->source, now)) {
+    if (sampler->source->read(sampler->source, now)) {
         apply_changes(sampler, now);
         if (now - sampler->swept_ns >= SWEEP_INTERVAL_NS) {
             recorder__sweep(sampler->recorder);
@@ -135,21 +134,40 @@ static gboolean listen_for_records(void *context)
     return G_SOURCE_REMOVE;
 }
 
-static bool open_sources(struct sampler *sampler, struct binary_cache *binaries, GError **error)
+static bool open_sideband(struct sampler *sampler, GError **error)
 {
-    const struct bpf_source_options options = {
-        .period_ns = sampler->period_ns,
-        .wakeups = sampler->wakeups,
-        .on_record = on_record,
-        .context = sampler,
-    };
+    const int *cgroup = sampler->options.cgroup;
 
     if (sampler->wakeups < 0)
         return fail(error, errno, "cannot create an epoll set (%m): raise ulimit -n");
-    sampler->source = bpf_source__new(&options, error);
-    if (sampler->source)
-        sampler->sideband = sideband__new(binaries, sampler->wakeups, error);
+    sampler->sideband = sideband__new(sampler->options.binaries,
+                                      sampler->bpf_error ? SMALL_SIDEBAND_BYTES : SIDEBAND_BYTES,
+                                      sampler->wakeups, error);
+    if (sampler->sideband && cgroup && !sampler->bpf_error)
+        sampler->cgroup_is_recorded =
+            task_events__watch_cgroup(sideband__events(sampler->sideband), *cgroup);
     return sampler->sideband;
+}
+
+static bool open_source(struct sampler *sampler, GError **error)
+{
+    const struct source_options options = {
+        .period_ns = sampler->period_ns,
+        .wakeups = sampler->wakeups,
+        .cgroup = sampler->options.cgroup ? *sampler->options.cgroup : -1,
+        .cgroup_is_recorded = sampler->cgroup_is_recorded,
+        .on_sample = on_sample,
+        .context = sampler,
+    };
+
+    if (!sampler->bpf_error)
+        sampler->source = bpf_source__new(&options, &sampler->bpf_error);
+    if (!sampler->source && sampler->options.cgroup)
+        return fail(error, sampler->bpf_error->code, "--cgroup needs BPF; %s",
+                    sampler->bpf_error->message);
+    if (!sampler->source)
+        sampler->source = perf_source__new(&options, error);
+    return sampler->source;
 }
 
 struct sampler *sampler__new(const struct sampler_options *options, GError **error)
@@ -162,7 +180,9 @@ struct sampler *sampler__new(const struct sampler_options *options, GError **err
     sampler->period_ns = timer__period_ns(options->frequency);
     sampler->recorder = recorder__new(options);
     sampler->wakeups = epoll_create1(EPOLL_CLOEXEC);
-    if (!open_sources(sampler, options->binaries, error)) {
+    sampler->options = *options;
+    bpf_support__check(&sampler->bpf_error);
+    if (!open_sideband(sampler, error) || !open_source(sampler, error)) {
         sampler__free(sampler);
         return NULL;
     }
@@ -183,35 +203,31 @@ void sampler__free(struct sampler *sampler)
         return;
     leave_main_loop(sampler);
     sideband__free(sampler->sideband);
-    bpf_source__free(sampler->source);
+    if (sampler->source)
+        sampler->source->free(sampler->source);
+    g_clear_error(&sampler->bpf_error);
     recorder__free(sampler->recorder);
     system__close(&sampler->wakeups);
     g_free(sampler);
 }
 
-static bool check_process(pid_t pid, GError **error)
-{
-    long leader = system__status_number(pid, "Tgid");
-
-    if (leader < 0)
-        return fail(error, ESRCH, "there is no process %d: check the PID with ps", pid);
-    if (leader != pid)
-        return fail(error, EINVAL, "%d is a thread, not a process: use its process, %ld", pid,
-                    leader);
-    return true;
-}
-
 /* /proc is read after the events are open, so that no mapping can fall between the two. */
 bool sampler__watch(struct sampler *sampler, pid_t pid, bool with_forks, GError **error)
 {
-    if (!check_process(pid, error) || !sideband__watch(sampler->sideband, pid, error) ||
+    enum target_mode mode = sampler->options.cgroup ? TARGET_FOLLOWED
+                            : with_forks            ? TARGET_WITH_FORKS
+                                                    : TARGET_WATCHED;
+
+    if (!threads__check_process(pid, error) ||
+        (!sampler->cgroup_is_recorded &&
+         !task_events__watch(sideband__events(sampler->sideband), pid, mode == TARGET_FOLLOWED,
+                             error)) ||
         !recorder__scan(sampler->recorder, pid, error) ||
-        !bpf_source__add(sampler->source, pid, with_forks ? TARGET_WITH_FORKS : TARGET_WATCHED,
-                         error))
+        !sampler->source->add(sampler->source, pid, mode, error))
         return false;
-    /* It may have gone during the scan. From here on, the BPF programs guard against PID reuse. */
-    if (!check_process(pid, error)) {
-        bpf_source__remove(sampler->source, pid);
+    /* It may have gone during the scan. From here on, the source guards against PID reuse. */
+    if (!threads__check_process(pid, error)) {
+        sampler->source->remove(sampler->source, pid);
         return false;
     }
     return true;
@@ -219,26 +235,53 @@ bool sampler__watch(struct sampler *sampler, pid_t pid, bool with_forks, GError 
 
 bool sampler__follow(struct sampler *sampler, pid_t pid, GError **error)
 {
-    return check_process(pid, error) && sideband__follow(sampler->sideband, pid, error) &&
-           bpf_source__add(sampler->source, pid, TARGET_WAITING, error);
+    return threads__check_process(pid, error) &&
+           task_events__follow(sideband__events(sampler->sideband), pid, error) &&
+           sampler->source->add(sampler->source, pid, TARGET_WAITING, error);
+}
+
+const GError *sampler__bpf_error(const struct sampler *sampler)
+{
+    return sampler->bpf_error;
+}
+
+static struct source_totals totals(const struct sampler *sampler)
+{
+    return sampler->source->totals(sampler->source, false);
+}
+
+bool sampler__user_mode_only(const struct sampler *sampler, uint64_t *cpu_ns)
+{
+    *cpu_ns = totals(sampler).cpu_ns ? totals(sampler).cpu_ns - sampler->at_reset.cpu_ns : 0;
+    return totals(sampler).user_mode_only;
+}
+
+uint64_t sampler__unseen_processes(const struct sampler *sampler)
+{
+    return totals(sampler).unseen_processes - sampler->at_reset.unseen_processes;
+}
+
+bool sampler__knows(const struct sampler *sampler, pid_t pid)
+{
+    return recorder__knows(sampler->recorder, pid);
 }
 
 GArray *sampler__processes(const struct sampler *sampler)
 {
-    return bpf_source__targets(sampler->source);
+    return sampler->source->targets(sampler->source);
 }
 
 void sampler__stop(struct sampler *sampler)
 {
     leave_main_loop(sampler);
-    bpf_source__stop(sampler->source);
-    sideband__stop(sampler->sideband);
+    sampler->source->stop(sampler->source);
+    g_array_set_size(task_events__descriptors(sideband__events(sampler->sideband)), 0);
     sampler__drain(sampler);
 }
 
 void sampler__pause(struct sampler *sampler, bool paused)
 {
-    bpf_source__pause(sampler->source, paused);
+    sampler->source->pause(sampler->source, paused);
 }
 
 void sampler__reset(struct sampler *sampler)
@@ -246,7 +289,7 @@ void sampler__reset(struct sampler *sampler)
     sampler__drain(sampler);
     recorder__reset(sampler->recorder);
     sampler->samples = sampler->samples_cost_ns = 0;
-    sampler->lost_before_reset = bpf_source__lost_samples(sampler->source);
+    sampler->at_reset = sampler->source->totals(sampler->source, true);
 }
 
 struct stacks *sampler__stacks(const struct sampler *sampler)
@@ -258,9 +301,8 @@ struct sample_counts sampler__counts(const struct sampler *sampler)
 {
     struct sample_counts counts = recorder__counts(sampler->recorder);
 
-    counts.lost = bpf_source__lost_samples(sampler->source) - sampler->lost_before_reset;
-    counts.lost_events =
-        sideband__lost(sampler->sideband) + bpf_source__lost_processes(sampler->source);
+    counts.lost = totals(sampler).lost_samples - sampler->at_reset.lost_samples;
+    counts.lost_events = sideband__lost(sampler->sideband) + totals(sampler).lost_processes;
     return counts;
 }
 

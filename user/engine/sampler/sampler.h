@@ -9,20 +9,25 @@
 struct sampler_options {
     unsigned frequency;
     struct binary_cache *binaries;
+    const int *cgroup; /* the directory of one whose processes are all sampled, or NULL */
     void *context;
     /* Called before unwinding. It may change sample->user, to move a sample out of a stub. */
     enum sample_verdict (*judge)(void *context, const struct process *process,
                                  struct sample *sample);
     /*
      * A binary was mapped, or was there when sampler__watch was called. Not called for a fork. It
-     * can come twice for one mapping. Either callback may be NULL.
+     * can come twice for one mapping. Any callback may be NULL.
      */
     void (*on_code)(void *context, pid_t pid, const struct mapping *mapping);
+    void (*on_exec)(void *context, pid_t pid);
+    /* `borrows_memory`: it shares its parent's, as after vfork. Known only in a cgroup. */
+    void (*on_fork)(void *context, pid_t parent, pid_t child, bool borrows_memory);
 };
 
 struct sampler;
 
-/* Loads the programs. The engine then runs from GLib's default main context. */
+/* Uses plain perf events where BPF cannot be had. The engine then runs from GLib's default main
+ * context. */
 struct sampler *sampler__new(const struct sampler_options *options, GError **error);
 void sampler__free(struct sampler *sampler);
 
@@ -33,6 +38,16 @@ void sampler__free(struct sampler *sampler);
 bool sampler__watch(struct sampler *sampler, pid_t pid, bool with_forks, GError **error);
 /* Samples a child that has not yet called exec, from that call on, with all its descendants. */
 bool sampler__follow(struct sampler *sampler, pid_t pid, GError **error);
+
+/* Why it does without BPF, or NULL if it does not. */
+const GError *sampler__bpf_error(const struct sampler *sampler);
+/* Whether time in the kernel goes unsampled. Then sets the targets' CPU time, or 0 until the end.
+ */
+bool sampler__user_mode_only(const struct sampler *sampler, uint64_t *cpu_ns);
+/* How many processes were in the cgroup and ended before their code could be looked at. */
+uint64_t sampler__unseen_processes(const struct sampler *sampler);
+/* Whether it has learnt what the process has mapped. */
+bool sampler__knows(const struct sampler *sampler, pid_t pid);
 
 /* The processes that are being sampled: an array of pid_t. */
 GArray *sampler__processes(const struct sampler *sampler);

@@ -1,22 +1,13 @@
 /* Reads perf's records of mappings, names, forks and execs from every CPU, in the order of time. */
 #include "engine/sampler/sideband.h"
 
-#include <errno.h>
 #include <limits.h>
-#include <sys/epoll.h>
-#include <sys/ioctl.h>
-#include <sys/mman.h>
 #include <sys/sysmacros.h>
-#include <time.h>
-#include <unistd.h>
 
 #include "base/system.h"
-#include "engine/sampler/perf_event.h"
+#include "engine/sampler/task_events.h"
 
-#define BUFFER_BYTES (256 * 1024)
 #define MAX_RECORD_BYTES (PATH_MAX + 256)
-/* A thread inherits its creator's events, so only a race makes a further look find any. */
-#define MAX_THREAD_PASSES 4
 
 /* The layouts of perf_event_open(2). Each record ends with its time. */
 union record {
@@ -43,23 +34,15 @@ union record {
         struct perf_event_header header;
         uint64_t id, count;
     } lost;
-    uint64_t words[(UINT16_MAX + 1) / sizeof(uint64_t)];
-};
-
-/* One CPU's buffer. It belongs to an idle event on aeprof itself, so it outlives every target. */
-struct buffer {
-    int cpu, fd;
-    struct perf_event_mmap_page *control;
 };
 
 struct sideband {
     struct binary_cache *binaries;
-    GArray *buffers;
-    GArray *events;
+    struct task_events *events;
+    size_t buffer_bytes;
     GQueue changes;
     uint64_t lost;      /* as the kernel has reported */
     uint64_t overflows; /* the times that a buffer was found full */
-    union record record;
 };
 
 void change__free(struct change *change)
@@ -70,154 +53,43 @@ void change__free(struct change *change)
     g_free(change);
 }
 
-static size_t mapped_bytes(void)
+struct sideband *sideband__new(struct binary_cache *binaries, size_t buffer_bytes, int wakeups,
+                               GError **error)
 {
-    return getpagesize() + BUFFER_BYTES;
-}
-
-static struct perf_event_attr dummy_event(void)
-{
-    return (struct perf_event_attr){
+    const struct perf_event_attr event = {
         .type = PERF_TYPE_SOFTWARE,
         .config = PERF_COUNT_SW_DUMMY,
         .sample_type = PERF_SAMPLE_TIME,
-        .sample_id_all = 1,
         .exclude_kernel = 1,
         .exclude_hv = 1,
-        .use_clockid = 1,
-        .clockid = CLOCK_MONOTONIC,
-        .watermark = 1,
-        .wakeup_watermark = 1,
+        .mmap = 1,
+        .mmap2 = 1,
+        .comm = 1,
+        .comm_exec = 1,
+        .task = 1,
     };
-}
+    struct sideband sideband = {
+        .binaries = binaries,
+        .events =
+            task_events__new(&(struct task_events_options){event, buffer_bytes, 1, wakeups}, error),
+        .buffer_bytes = buffer_bytes,
+    };
 
-static struct perf_event_attr recording_event(void)
-{
-    struct perf_event_attr event = dummy_event();
-
-    event.mmap = event.mmap2 = event.comm = event.comm_exec = event.task = event.inherit = 1;
-    return event;
-}
-
-static void release_buffer(void *pointer)
-{
-    struct buffer *buffer = pointer;
-
-    if (buffer->control != MAP_FAILED)
-        munmap(buffer->control, mapped_bytes());
-    close(buffer->fd);
-}
-
-static bool add_buffer(struct sideband *sideband, int cpu, int wakeups, GError **error)
-{
-    struct perf_event_attr owner = dummy_event();
-    struct epoll_event wakeup = {.events = EPOLLIN | EPOLLET};
-    struct buffer buffer = {.cpu = cpu};
-
-    owner.disabled = 1;
-    buffer.fd = perf_event__open(owner, 0, cpu);
-    if (buffer.fd < 0)
-        return errno == ENODEV || perf_event__failed(error, "mapping records");
-    buffer.control = mmap(NULL, mapped_bytes(), PROT_READ | PROT_WRITE, MAP_SHARED, buffer.fd, 0);
-    g_array_append_val(sideband->buffers, buffer);
-    if (buffer.control == MAP_FAILED || epoll_ctl(wakeups, EPOLL_CTL_ADD, buffer.fd, &wakeup) != 0)
-        return fail(error, errno,
-                    "cannot set up a perf buffer for CPU %d (%m): raise kernel.perf_event_mlock_kb",
-                    cpu);
-    return true;
-}
-
-struct sideband *sideband__new(struct binary_cache *binaries, int wakeups, GError **error)
-{
-    struct sideband *sideband = g_new0(struct sideband, 1);
-
-    sideband->binaries = binaries;
-    sideband->events = perf_event__new_list();
-    sideband->buffers = g_array_new(false, false, sizeof(struct buffer));
-    g_array_set_clear_func(sideband->buffers, release_buffer);
-    for (unsigned cpu = 0; cpu < system__cpu_count(); cpu++) {
-        if (!add_buffer(sideband, cpu, wakeups, error)) {
-            sideband__free(sideband);
-            return NULL;
-        }
-    }
-    return sideband;
+    return sideband.events ? g_memdup2(&sideband, sizeof sideband) : NULL;
 }
 
 void sideband__free(struct sideband *sideband)
 {
     if (!sideband)
         return;
-    g_array_unref(sideband->events);
-    g_array_unref(sideband->buffers);
+    task_events__free(sideband->events);
     g_queue_clear_full(&sideband->changes, (GDestroyNotify)change__free);
     g_free(sideband);
 }
 
-/* An event that is inherited has to be tied to one CPU. A thread that has just ended is no fault.
- */
-static bool record_thread(struct sideband *sideband, struct perf_event_attr event, pid_t tid,
-                          GError **error)
+struct task_events *sideband__events(const struct sideband *sideband)
 {
-    for (unsigned i = 0; i < sideband->buffers->len; i++) {
-        const struct buffer *buffer = &g_array_index(sideband->buffers, struct buffer, i);
-        int fd = perf_event__open(event, tid, buffer->cpu);
-
-        if (fd < 0 && errno == ESRCH)
-            return true;
-        if (fd >= 0)
-            g_array_append_val(sideband->events, fd);
-        if (fd < 0 || ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, buffer->fd) != 0)
-            return perf_event__failed(error, "the target's threads");
-    }
-    return true;
-}
-
-bool sideband__follow(struct sideband *sideband, pid_t pid, GError **error)
-{
-    struct perf_event_attr event = recording_event();
-
-    event.disabled = event.enable_on_exec = 1;
-    return record_thread(sideband, event, pid, error);
-}
-
-static bool record_new_threads(struct sideband *sideband, pid_t pid, GHashTable *seen,
-                               GError **error)
-{
-    g_autofree char *path = g_strdup_printf("/proc/%d/task", pid);
-    g_autoptr(GDir) threads = g_dir_open(path, 0, NULL);
-    struct perf_event_attr event = recording_event();
-    const char *name;
-
-    event.inherit_thread = 1;
-    while (threads && (name = g_dir_read_name(threads))) {
-        pid_t tid = strtol(name, NULL, 10);
-
-        if (g_hash_table_add(seen, GINT_TO_POINTER(tid)) &&
-            !record_thread(sideband, event, tid, error))
-            return false;
-    }
-    return true;
-}
-
-bool sideband__watch(struct sideband *sideband, pid_t pid, GError **error)
-{
-    g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
-
-    for (int pass = 0; pass < MAX_THREAD_PASSES; pass++) {
-        unsigned before = g_hash_table_size(seen);
-
-        if (!record_new_threads(sideband, pid, seen, error))
-            return false;
-        if (g_hash_table_size(seen) == before)
-            break;
-    }
-    return true;
-}
-
-void sideband__stop(struct sideband *sideband)
-{
-    g_array_set_size(sideband->events, 0);
+    return sideband->events;
 }
 
 static struct change *queue(struct sideband *sideband, enum change_kind kind, pid_t pid,
@@ -248,7 +120,7 @@ static void describe_mapping(struct sideband *sideband, const union record *reco
 
 static void parse(struct sideband *sideband, const union record *record)
 {
-    uint64_t time_ns = record->words[record->header.size / sizeof(uint64_t) - 1];
+    uint64_t time_ns = ((const uint64_t *)record)[record->header.size / sizeof(uint64_t) - 1];
     bool exec = record->header.misc & PERF_RECORD_MISC_COMM_EXEC;
 
     switch (record->header.type) {
@@ -272,35 +144,22 @@ static void parse(struct sideband *sideband, const union record *record)
     }
 }
 
-static void copy_out(void *out, const struct perf_event_mmap_page *control, uint64_t position,
-                     size_t size)
+static void read_buffer(struct sideband *sideband, unsigned buffer, uint64_t now)
 {
-    const char *data = (const char *)control + control->data_offset;
-    size_t offset = position % BUFFER_BYTES;
-    size_t first = MIN(size, BUFFER_BYTES - offset);
+    size_t unread = task_events__unread_bytes(sideband->events, buffer);
+    bool was_full = false;
 
-    memcpy(out, data + offset, first);
-    memcpy((char *)out + first, data, size - first);
-}
+    while (unread > 0) {
+        const struct perf_event_header *record = task_events__peek(sideband->events, buffer);
 
-static void read_buffer(struct sideband *sideband, struct perf_event_mmap_page *control,
-                        uint64_t now)
-{
-    uint64_t head = __atomic_load_n(&control->data_head, __ATOMIC_ACQUIRE);
-    uint64_t start = control->data_tail;
-    union record *record = &sideband->record;
-
-    if (head == start)
-        return;
-    for (uint64_t at = start; at < head; at += record->header.size) {
-        copy_out(record, control, at, sizeof record->header);
-        copy_out(record, control, at, record->header.size);
-        parse(sideband, record);
+        parse(sideband, (const union record *)record);
+        was_full |= task_events__unread_bytes(sideband->events, buffer) >
+                    sideband->buffer_bytes - MAX_RECORD_BYTES;
+        unread -= record->size;
+        task_events__skip(sideband->events, buffer, record);
     }
-    __atomic_store_n(&control->data_tail, head, __ATOMIC_SEQ_CST);
     /* The kernel reports a loss only along with its next record, which may never come. */
-    if (__atomic_load_n(&control->data_head, __ATOMIC_ACQUIRE) - start >
-        BUFFER_BYTES - MAX_RECORD_BYTES) {
+    if (was_full) {
         sideband->overflows++;
         queue(sideband, CHANGE_UNKNOWN, 0, now);
     }
@@ -318,8 +177,8 @@ uint64_t sideband__read(struct sideband *sideband)
     uint64_t now = system__now_ns();
     unsigned before = sideband->changes.length;
 
-    for (unsigned i = 0; i < sideband->buffers->len; i++)
-        read_buffer(sideband, g_array_index(sideband->buffers, struct buffer, i).control, now);
+    for (unsigned i = 0; i < task_events__buffer_count(sideband->events); i++)
+        read_buffer(sideband, i, now);
     if (sideband->changes.length != before)
         g_queue_sort(&sideband->changes, by_time, NULL);
     return now;

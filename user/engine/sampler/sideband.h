@@ -1,7 +1,12 @@
 /* What the targets do besides running: perf's records of mappings, names, forks and execs. */
 #pragma once
 
+#include "engine/sampler/task_events.h"
 #include "target/maps.h"
+
+/* For each CPU. A user may lock little memory, and without BPF the samples need most of it. */
+#define SIDEBAND_BYTES (256UL << 10)
+#define SMALL_SIDEBAND_BYTES (64UL << 10)
 
 enum change_kind {
     CHANGE_MAP,
@@ -25,15 +30,12 @@ void change__free(struct change *change);
 struct sideband;
 
 /* Adds its buffers to the epoll set `wakeups`, which then reports each new record. */
-struct sideband *sideband__new(struct binary_cache *binaries, int wakeups, GError **error);
+struct sideband *sideband__new(struct binary_cache *binaries, size_t buffer_bytes, int wakeups,
+                               GError **error);
 void sideband__free(struct sideband *sideband);
 
-/* Records every thread of a running process, and those that they start. */
-bool sideband__watch(struct sideband *sideband, pid_t pid, GError **error);
-/* Records a process from its next exec on, with all its descendants. */
-bool sideband__follow(struct sideband *sideband, pid_t pid, GError **error);
-/* Records no more. What was recorded can still be read. */
-void sideband__stop(struct sideband *sideband);
+/* For choosing what is recorded. */
+struct task_events *sideband__events(const struct sideband *sideband);
 
 /* Queues the records that the kernel has written so far. Returns the time that it is up to. */
 uint64_t sideband__read(struct sideband *sideband);

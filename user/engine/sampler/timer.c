@@ -61,13 +61,17 @@ static void rank(uint64_t longest[TRIAL_TICKS], uint64_t gap)
  */
 static double measure_interrupt(void)
 {
-    AUTO_CLOSE int timer = perf_event__open(timer__event(TRIAL_PERIOD_NS), 0, -1);
+    struct perf_event_attr event = timer__event(TRIAL_PERIOD_NS);
+    AUTO_CLOSE int timer = -1;
     uint64_t longest[TRIAL_TICKS] = {0};
-    uint64_t last = system__now_ns(), spent = 0, readings = 0, shortest = UINT64_MAX, median;
+    uint64_t last, spent = 0, readings = 0, shortest = UINT64_MAX, median;
 
+    event.exclude_kernel = 1; /* as a user must */
+    timer = perf_event__open(event, 0, -1);
     if (timer < 0)
         return 0;
-    for (; spent < TRIAL_TICKS * TRIAL_PERIOD_NS || readings < TRIAL_TICKS; readings++) {
+    for (last = system__now_ns(); spent < TRIAL_TICKS * TRIAL_PERIOD_NS || readings < TRIAL_TICKS;
+         readings++) {
         uint64_t now = system__now_ns(), gap = now - last;
 
         rank(longest, gap);

@@ -1,0 +1,50 @@
+/* Where samples come from: a BPF program (bpf_source.c), or plain perf events (perf_source.c). */
+#pragma once
+
+#include "base/error.h"
+#include "engine/sampler/sample.h"
+#include "sampler_types.h"
+
+struct source_options {
+    uint64_t period_ns;
+    int wakeups;             /* an epoll set, which is told when a buffer is filling up */
+    int cgroup;              /* the directory of one in which everything is sampled, or -1 */
+    bool cgroup_is_recorded; /* the side band tells what its processes map after an exec */
+    /* `cost_ns` is how long the sample took to make, if that is known. */
+    void (*on_sample)(void *context, struct sample *sample, const char *thread_name,
+                      uint64_t cost_ns);
+    void *context;
+};
+
+struct source_totals {
+    uint64_t lost_samples;
+    uint64_t lost_processes;   /* children that were not followed: there were too many at once */
+    uint64_t unseen_processes; /* of the cgroup: they ended before they were added */
+    bool user_mode_only;
+    uint64_t cpu_ns; /* then the targets' time in both modes, if it is known */
+};
+
+/* The first member of each source. */
+struct source {
+    bool (*add)(struct source *source, pid_t pid, enum target_mode mode, GError **error);
+    void (*remove)(struct source *source, pid_t pid);
+    /* The PIDs of the processes that are being sampled and have not exited. */
+    GArray *(*targets)(struct source *source);
+    /* Whether that new child shares its parent's memory, as after vfork. Ask once. May be NULL. */
+    bool (*borrows_memory)(struct source *source, pid_t child);
+    void (*pause)(struct source *source, bool paused);
+    /* Takes no more samples. Those in the buffers can still be read. */
+    void (*stop)(struct source *source);
+    /*
+     * Calls `on_sample` for the samples taken up to `until_ns`, and at most one more. False if some
+     * of them are held up behind a record that another CPU is still writing.
+     */
+    bool (*read)(struct source *source, uint64_t until_ns);
+    /* `thorough` also gets what interrupts the targets to learn, as `stop` does. */
+    struct source_totals (*totals)(struct source *source, bool thorough);
+    void (*free)(struct source *source);
+};
+
+struct source *bpf_source__new(const struct source_options *options, GError **error);
+/* Needs no privilege for the user's own processes, and cannot sample a cgroup. */
+struct source *perf_source__new(const struct source_options *options, GError **error);
