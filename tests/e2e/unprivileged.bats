@@ -48,7 +48,7 @@ launch() {
 @test "threads and children have whole stacks, and the time is the true CPU time" {
     launch --func obedient_call -- ../obedient <<<$'work\nthread\nfork\nexec\nwork'
     assert_count obedient_call 4000
-    assert_samples 97 '^obedient.*(_start|clone|libc).*;make_calls;obedient_call'
+    assert_samples 97 '^(obedient|exe).*(_start|clone|libc).*;make_calls;obedient_call'
     assert_near 'operation("obedient_call").total_cycles' \
         "($(printed ns) * $(query .cycles_per_ns))" 15
 }
