@@ -20,6 +20,7 @@ start_gated() {
     for name in state relative loop short; do
         assert_count "awkward_$name" "$HOT"
     done
+    assert_count awkward_joined 1
 }
 
 @test "a program works with every function of its C library patched" {

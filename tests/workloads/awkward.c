@@ -1,6 +1,6 @@
 /*
- * Functions that leave a patch no easy way: `awkward CALLS`. Each is called CALLS times and checks
- * what it gets, and the program prints "calls CALLS" only if all of them were left whole.
+ * Functions that leave a patch no easy way: `awkward CALLS`. Each is called CALLS times, but
+ * awkward_joined only once. The program prints "calls CALLS" only if all of them were left whole.
  */
 #include <inttypes.h>
 #include <stdio.h>
@@ -15,6 +15,8 @@ uint64_t keeps_everything(uint64_t value);
 uint64_t awkward_relative(void);
 uint64_t awkward_loop(uint64_t turns);
 uint64_t awkward_short(void);
+uint64_t awkward_joined(void);
+uint64_t joins_neighbour(void);
 uint32_t relative_word = 7;
 
 /*
@@ -39,6 +41,9 @@ __asm__(FUNCTION(keeps_everything,
         /* Jumps back to its own first instruction, which is not another call. */
         FUNCTION(awkward_loop, "1: lea -1(%rdi), %rdi\n test %rdi, %rdi\n jnz 1b\n"
                                "mov $5, %eax\n ret\n")
+        /* Its neighbour jumps in after the first instruction, which is not a call of it. */
+        FUNCTION(joins_neighbour, "mov $2, %eax\n jmp .Ljoin\n")
+        FUNCTION(awkward_joined, "xor %eax, %eax\n .Ljoin: add $1000, %eax\n ret\n")
         /* Shorter than a jump, so the patch needs the padding after it. */
         FUNCTION(awkward_short, "xor %eax, %eax\n ret\n")
         FUNCTION(after_the_padding, "ud2\n"));
@@ -50,7 +55,8 @@ int main(int argc, char **argv)
 
     for (uint64_t i = 0; i < calls; i++) {
         if (keeps_everything(i) != 13 * i + 1 || awkward_relative() != 7000 ||
-            awkward_loop(3) != 5 || awkward_short() != 0) {
+            awkward_loop(3) != 5 || awkward_short() != 0 || joins_neighbour() != 1002 ||
+            (i == 0 && awkward_joined() != 1000)) {
             fprintf(stderr, "awkward: wrong result in call %" PRIu64 "\n", i);
             return 1;
         }

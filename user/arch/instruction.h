@@ -49,3 +49,13 @@ struct instruction {
 /* Decodes the instruction at `code`, which runs at `address`. False if the bytes are not one. */
 bool instruction__decode(struct instruction *out, const uint8_t *code, size_t size,
                          uint64_t address);
+
+/* How far a short jump reaches. */
+#define SHORT_JUMP_REACH 130
+
+/*
+ * The next place from `*offset` whose bytes look like a direct jump, long ones only unless
+ * `short_too`. Far quicker than decoding, but it also finds bytes inside other instructions.
+ */
+bool instruction__find_jump(const uint8_t *code, size_t size, bool short_too, size_t *offset,
+                            int64_t *distance);

@@ -269,6 +269,16 @@ static void enter_tables(struct builder *builder, const GArray *labels)
     }
 }
 
+static void enter_jumps(struct builder *builder, const struct piece *piece)
+{
+    g_autoptr(GArray) jumps = g_array_new(false, false, sizeof(struct jump));
+
+    landings__jumps(builder->landings, piece->start, piece->end, jumps);
+    for (unsigned i = 0; i < jumps->len; i++)
+        if (node_over(builder->flow, g_array_index(jumps, struct jump, i).source) == FLOW_NONE)
+            enter(builder->flow, g_array_index(jumps, struct jump, i).target);
+}
+
 static void find_entries(struct builder *builder)
 {
     struct flow *flow = builder->flow;
@@ -294,6 +304,7 @@ static void find_entries(struct builder *builder)
         const struct piece *piece = &g_array_index(builder->pieces, struct piece, i);
         const struct symbol *end;
 
+        enter_jumps(builder, piece);
         if (indirect)
             landings__pointed_to(builder->landings, piece->start, piece->end, entries);
         if (!landings__pads(builder->landings, piece->start, piece->end, entries))

@@ -10,6 +10,7 @@
 struct landings {
     struct binary *binary;
     GArray *pointers, *pads; /* uint64_t, sorted */
+    GArray *jumps;           /* of jumps__index */
     bool pads_unreadable;
     GHashTable *families;
 };
@@ -27,6 +28,7 @@ void landings__free(struct landings *landings)
     if (!landings)
         return;
     g_clear_pointer(&landings->pointers, g_array_unref);
+    g_clear_pointer(&landings->jumps, g_array_unref);
     g_clear_pointer(&landings->pads, g_array_unref);
     g_clear_pointer(&landings->families, g_hash_table_unref);
     g_free(landings);
@@ -85,6 +87,13 @@ void landings__pointed_to(struct landings *landings, uint64_t start, uint64_t en
     if (!landings->pointers)
         find_pointers(landings);
     copy_range(landings->pointers, start, end, out);
+}
+
+void landings__jumps(struct landings *landings, uint64_t start, uint64_t end, GArray *out)
+{
+    if (!landings->jumps)
+        landings->jumps = jumps__index(landings->binary);
+    jumps__into(landings->binary, landings->jumps, start, end, out);
 }
 
 /* Reads the DW_EH_PE encodings, for which libdw has no public call. */

@@ -1,7 +1,7 @@
 /* What a binary's tables say about the ways into a function that its own code does not show. */
 #pragma once
 
-#include "binary/binary.h"
+#include "discover/jumps.h"
 
 struct landings;
 
@@ -14,6 +14,9 @@ struct binary *landings__binary(const struct landings *landings);
 void landings__pointed_to(struct landings *landings, uint64_t start, uint64_t end, GArray *out);
 /* Likewise for the landing pads of exceptions. False if their tables could not be read. */
 bool landings__pads(struct landings *landings, uint64_t start, uint64_t end, GArray *out);
+
+/* Appends the struct jump of each jump from other code into the middle of [start, end). */
+void landings__jumps(struct landings *landings, uint64_t start, uint64_t end, GArray *out);
 
 /* The length of `name` without its ".cold" or ".cold.N" ending; 0 if it has no such ending. */
 size_t landings__cold_stem(const char *name);

@@ -1,5 +1,6 @@
 /* Describes x86-64 instructions in the terms of arch/instruction.h, with Zydis. */
 #include <Zydis/Zydis.h>
+#include <string.h>
 
 #include "arch/instruction.h"
 #include "arch/registers.h"
@@ -258,4 +259,25 @@ bool instruction__decode(struct instruction *out, const uint8_t *code, size_t si
     add_flow(out, &in.info);
     add_special(out, &in.info);
     return true;
+}
+
+bool instruction__find_jump(const uint8_t *code, size_t size, bool short_too, size_t *offset,
+                            int64_t *distance)
+{
+    for (size_t at = *offset; at + 2 <= size; at++) {
+        size_t opcode = code[at] == 0xe9 ? 1 : code[at] == 0x0f && code[at + 1] >> 4 == 8 ? 2 : 0;
+        int32_t far;
+
+        if (opcode && at + opcode + sizeof(far) <= size) {
+            memcpy(&far, code + at + opcode, sizeof(far));
+            *distance = (int64_t)(opcode + sizeof(far)) + far;
+        } else if (short_too && (code[at] == 0xeb || code[at] >> 4 == 7)) {
+            *distance = 2 + (int8_t)code[at + 1];
+        } else {
+            continue;
+        }
+        *offset = at;
+        return true;
+    }
+    return false;
 }
