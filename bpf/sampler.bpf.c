@@ -26,7 +26,6 @@ char LICENSE[] SEC("license") = "Dual MIT/GPL";
 const volatile __u64 wakeup_bytes = 0;
 const volatile __u32 own_pid = 0;
 const volatile bool has_cgroup = false;
-const volatile bool cgroup_is_recorded = false;
 
 __u64 lost_samples;
 __u64 lost_processes;
@@ -335,17 +334,13 @@ int on_fork(__u64 *arguments)
 SEC("tp_btf/sched_process_exec")
 int on_exec(void)
 {
-    struct task_struct *task = bpf_get_current_task_btf();
-    const __u32 followed = TARGET_FOLLOWED;
-    __u32 pid = process_id(task);
+    __u32 pid = process_id(bpf_get_current_task_btf());
     __u32 *mode = bpf_map_lookup_elem(&targets, &pid);
 
     if (mode && *mode == TARGET_WAITING)
         *mode = TARGET_FOLLOWED;
     else if (mode && *mode == TARGET_FORK)
         bpf_map_delete_elem(&targets, &pid);
-    else if (!mode && cgroup_is_recorded && is_in_cgroup(task, pid))
-        bpf_map_update_elem(&targets, &pid, &followed, BPF_ANY);
     return 0;
 }
 

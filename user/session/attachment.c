@@ -151,8 +151,7 @@ bool attachment__start(struct attachment *attachment, struct counting *counting,
 void attachment__forked(struct attachment *attachment, pid_t parent, pid_t child,
                         bool borrows_memory)
 {
-    /* The child of a member that is still to be found is found in the same way. */
-    if (attachment->cgroup < 0 || !sampler__knows(attachment->sampler, parent))
+    if (attachment->cgroup < 0)
         return;
     add_member(attachment, child, NULL);
     if (!borrows_memory)

@@ -100,7 +100,6 @@ static bool load(struct bpf_source *source)
         return false;
     programs->rodata->pid_namespace_inode = bpf_support__pid_namespace();
     programs->rodata->has_cgroup = source->options.cgroup >= 0;
-    programs->rodata->cgroup_is_recorded = source->options.cgroup_is_recorded;
     programs->rodata->own_pid = getpid();
     programs->rodata->wakeup_bytes = ring_bytes() / 4;
     if (bpf_map__set_max_entries(programs->maps.samples, ring_bytes()) != 0 ||

@@ -8,20 +8,10 @@
 
 #include "base/system.h"
 
-static int open_event(struct perf_event_attr attributes, int target, int cpu, unsigned long flags)
-{
-    attributes.size = sizeof attributes;
-    return syscall(SYS_perf_event_open, &attributes, target, cpu, -1, flags | PERF_FLAG_FD_CLOEXEC);
-}
-
 int perf_event__open(struct perf_event_attr attributes, pid_t tid, int cpu)
 {
-    return open_event(attributes, tid, cpu, 0);
-}
-
-int perf_event__open_cgroup(struct perf_event_attr attributes, int directory, int cpu)
-{
-    return open_event(attributes, directory, cpu, PERF_FLAG_PID_CGROUP);
+    attributes.size = sizeof attributes;
+    return syscall(SYS_perf_event_open, &attributes, tid, cpu, -1, PERF_FLAG_FD_CLOEXEC);
 }
 
 static const char *cure_for_refusal(void)

@@ -8,7 +8,6 @@
 
 /* A descriptor, or -1 with errno set: ENODEV for a CPU that is offline, ESRCH for a dead task. */
 int perf_event__open(struct perf_event_attr attributes, pid_t tid, int cpu);
-int perf_event__open_cgroup(struct perf_event_attr attributes, int directory, int cpu);
 /* Sets *error from errno, after perf_event__open has failed, and returns false. */
 bool perf_event__failed(GError **error, const char *what);
 

@@ -76,13 +76,6 @@ void recorder__apply(struct recorder *recorder, const struct change *change)
     }
 }
 
-bool recorder__knows(const struct recorder *recorder, pid_t pid)
-{
-    const struct process *process = process_table__find(recorder->processes, pid);
-
-    return process && process__name(process)[0];
-}
-
 void recorder__sweep(struct recorder *recorder)
 {
     process_table__sweep(recorder->processes);

@@ -15,7 +15,6 @@ bool recorder__scan(struct recorder *recorder, pid_t pid, GError **error);
 void recorder__apply(struct recorder *recorder, const struct change *change);
 /* Judges, unwinds and counts one sample. Its `stack` is NULL if it has no user-mode frames. */
 void recorder__add(struct recorder *recorder, struct sample *sample, const char *thread_name);
-bool recorder__knows(const struct recorder *recorder, pid_t pid);
 /* Frees what is known of exited processes. See process_table__sweep. */
 void recorder__sweep(struct recorder *recorder);
 

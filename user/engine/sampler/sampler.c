@@ -25,7 +25,6 @@
 struct sampler {
     struct sampler_options options;
     GError *bpf_error;
-    bool cgroup_is_recorded; /* as a whole, so its processes need no events of their own */
     struct source *source;
     struct sideband *sideband;
     struct recorder *recorder;
@@ -136,16 +135,11 @@ static gboolean listen_for_records(void *context)
 
 static bool open_sideband(struct sampler *sampler, GError **error)
 {
-    const int *cgroup = sampler->options.cgroup;
-
     if (sampler->wakeups < 0)
         return fail(error, errno, "cannot create an epoll set (%m): raise ulimit -n");
     sampler->sideband = sideband__new(sampler->options.binaries,
                                       sampler->bpf_error ? SMALL_SIDEBAND_BYTES : SIDEBAND_BYTES,
                                       sampler->wakeups, error);
-    if (sampler->sideband && cgroup && !sampler->bpf_error)
-        sampler->cgroup_is_recorded =
-            task_events__watch_cgroup(sideband__events(sampler->sideband), *cgroup);
     return sampler->sideband;
 }
 
@@ -155,7 +149,6 @@ static bool open_source(struct sampler *sampler, GError **error)
         .period_ns = sampler->period_ns,
         .wakeups = sampler->wakeups,
         .cgroup = sampler->options.cgroup ? *sampler->options.cgroup : -1,
-        .cgroup_is_recorded = sampler->cgroup_is_recorded,
         .on_sample = on_sample,
         .context = sampler,
     };
@@ -211,7 +204,11 @@ void sampler__free(struct sampler *sampler)
     g_free(sampler);
 }
 
-/* /proc is read after the events are open, so that no mapping can fall between the two. */
+/*
+ * /proc is read after the events are open, so that no mapping can fall between the two. The members
+ * of a cgroup get events of their own too: with events for the whole group, the timers of some CPUs
+ * fell silent (Linux 7.3).
+ */
 bool sampler__watch(struct sampler *sampler, pid_t pid, bool with_forks, GError **error)
 {
     enum target_mode mode = sampler->options.cgroup ? TARGET_FOLLOWED
@@ -219,9 +216,8 @@ bool sampler__watch(struct sampler *sampler, pid_t pid, bool with_forks, GError 
                                                     : TARGET_WATCHED;
 
     if (!threads__check_process(pid, error) ||
-        (!sampler->cgroup_is_recorded &&
-         !task_events__watch(sideband__events(sampler->sideband), pid, mode == TARGET_FOLLOWED,
-                             error)) ||
+        !task_events__watch(sideband__events(sampler->sideband), pid, mode == TARGET_FOLLOWED,
+                            error) ||
         !recorder__scan(sampler->recorder, pid, error) ||
         !sampler->source->add(sampler->source, pid, mode, error))
         return false;
@@ -259,11 +255,6 @@ bool sampler__user_mode_only(const struct sampler *sampler, uint64_t *cpu_ns)
 uint64_t sampler__unseen_processes(const struct sampler *sampler)
 {
     return totals(sampler).unseen_processes - sampler->at_reset.unseen_processes;
-}
-
-bool sampler__knows(const struct sampler *sampler, pid_t pid)
-{
-    return recorder__knows(sampler->recorder, pid);
 }
 
 GArray *sampler__processes(const struct sampler *sampler)

@@ -46,8 +46,6 @@ const GError *sampler__bpf_error(const struct sampler *sampler);
 bool sampler__user_mode_only(const struct sampler *sampler, uint64_t *cpu_ns);
 /* How many processes were in the cgroup and ended before their code could be looked at. */
 uint64_t sampler__unseen_processes(const struct sampler *sampler);
-/* Whether it has learnt what the process has mapped. */
-bool sampler__knows(const struct sampler *sampler, pid_t pid);
 
 /* The processes that are being sampled: an array of pid_t. */
 GArray *sampler__processes(const struct sampler *sampler);

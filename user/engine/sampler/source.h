@@ -7,9 +7,8 @@
 
 struct source_options {
     uint64_t period_ns;
-    int wakeups;             /* an epoll set, which is told when a buffer is filling up */
-    int cgroup;              /* the directory of one in which everything is sampled, or -1 */
-    bool cgroup_is_recorded; /* the side band tells what its processes map after an exec */
+    int wakeups; /* an epoll set, which is told when a buffer is filling up */
+    int cgroup;  /* the directory of one in which everything is sampled, or -1 */
     /* `cost_ns` is how long the sample took to make, if that is known. */
     void (*on_sample)(void *context, struct sample *sample, const char *thread_name,
                       uint64_t cost_ns);

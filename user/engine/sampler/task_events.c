@@ -154,19 +154,6 @@ bool task_events__watch(struct task_events *events, pid_t pid, bool with_childre
     return true;
 }
 
-bool task_events__watch_cgroup(struct task_events *events, int directory)
-{
-    for (unsigned i = 0; i < events->buffers->len; i++) {
-        const struct buffer *buffer = nth(events, i);
-
-        if (!connect_event(events,
-                           perf_event__open_cgroup(events->options.event, directory, buffer->cpu),
-                           buffer))
-            return false;
-    }
-    return true;
-}
-
 GArray *task_events__descriptors(const struct task_events *events)
 {
     return events->descriptors;

@@ -20,8 +20,6 @@ void task_events__free(struct task_events *events);
 bool task_events__watch(struct task_events *events, pid_t pid, bool with_children, GError **error);
 /* Records a process from its next exec on, with all its descendants. */
 bool task_events__follow(struct task_events *events, pid_t pid, GError **error);
-/* Records whatever runs in a cgroup. False if perf does not belong to that hierarchy. */
-bool task_events__watch_cgroup(struct task_events *events, int directory);
 /* The descriptors of all those events. Emptying the array ends the recording. */
 GArray *task_events__descriptors(const struct task_events *events);
 
