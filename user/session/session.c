@@ -100,6 +100,17 @@ static void raise_descriptor_limit(void)
     }
 }
 
+static const char *why_no_uprobes(const struct session *session)
+{
+    const char *need = session->counting->hot     ? "it has no hot counter, so it needs"
+                       : session->options.command ? "with --no-patch it needs"
+                                                  : "without --patch it needs";
+    g_autofree char *why =
+        g_strdup_printf("%s uprobes; %s", need, sampler__bpf_error(session->sampler)->message);
+
+    return g_intern_string(why);
+}
+
 static bool start_engines(struct session *session, GError **error)
 {
     const struct session_options *options = &session->options;
@@ -132,10 +143,7 @@ static bool start_engines(struct session *session, GError **error)
     session->counting = counting__new(session->survey, prober__new(&probing), hot, !options->exact,
                                       patches_running);
     if (sampler__bpf_error(session->sampler))
-        session->counting->no_uprobes =
-            hot                ? "it has no hot counter, and uprobes need BPF; run aeprof with sudo"
-            : options->command ? "uprobes need BPF; drop --no-patch, or run aeprof with sudo"
-                               : "uprobes need BPF; add --patch, or run aeprof with sudo";
+        session->counting->no_uprobes = why_no_uprobes(session);
     return true;
 }
 

@@ -30,6 +30,7 @@ struct bpf_source {
     struct ring_buffer *ring;
     GArray *timers;
     uint64_t until_ns;
+    GThread *detacher;
 };
 
 static struct bpf_source *own(struct source *source)
@@ -135,6 +136,8 @@ static void free_source(struct source *base)
 {
     struct bpf_source *source = own(base);
 
+    if (source->detacher)
+        g_thread_join(source->detacher);
     g_array_unref(source->timers);
     ring_buffer__free(source->ring);
     sampler_bpf__destroy(source->programs);
@@ -184,13 +187,21 @@ static void pause_timers(struct source *base, bool paused)
     perf_event__enable_all(source->timers, !paused);
 }
 
+static void *detach(void *programs)
+{
+    sampler_bpf__detach(programs);
+    return NULL;
+}
+
 static void stop(struct source *base)
 {
     struct bpf_source *source = own(base);
 
     /* Closing is not enough while a child that has not yet called exec holds a copy. */
     pause_timers(base, true);
-    sampler_bpf__detach(source->programs);
+    /* Leaving a tracepoint can wait 70 ms for the kernel, and the report need not. */
+    if (!source->detacher)
+        source->detacher = g_thread_new("detacher", detach, source->programs);
 }
 
 static bool read_ring(struct source *base, uint64_t until_ns)

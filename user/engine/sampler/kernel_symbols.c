@@ -20,7 +20,8 @@ struct entry {
 struct kernel_symbols {
     char *path;
     bool opened;
-    FILE *file; /* NULL once it has all been read */
+    bool past_image; /* so the order has ended */
+    FILE *file;      /* NULL once it has all been read */
     GArray *entries;
     GStringChunk *names;
 };
@@ -82,17 +83,17 @@ static bool reaches_past(const GArray *entries, uint64_t address)
     return entries->len > 0 && address_at(entries, entries->len - 1) > address;
 }
 
-static void read_past(struct kernel_symbols *symbols, uint64_t address)
+void kernel_symbols__read_past(struct kernel_symbols *symbols, uint64_t address, size_t max_lines)
 {
-    bool in_order = true;
     char line[1024];
 
     if (!symbols->opened)
         symbols->file = fopen(symbols->path, "re");
     symbols->opened = true;
-    while (symbols->file && !(in_order && reaches_past(symbols->entries, address))) {
+    while (symbols->file && max_lines-- > 0 &&
+           (symbols->past_image || !reaches_past(symbols->entries, address))) {
         if (fgets(line, sizeof line, symbols->file)) {
-            in_order = in_order && !strchr(line, '\t');
+            symbols->past_image |= strchr(line, '\t') != NULL;
             add_line(symbols, line);
         } else {
             g_clear_pointer(&symbols->file, fclose);
@@ -105,7 +106,7 @@ const char *kernel_symbols__name(struct kernel_symbols *symbols, uint64_t addres
 {
     unsigned low = 0, high;
 
-    read_past(symbols, address);
+    kernel_symbols__read_past(symbols, address, SIZE_MAX);
     high = symbols->entries->len;
     while (low < high) {
         unsigned middle = low + (high - low) / 2;

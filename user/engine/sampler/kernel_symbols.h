@@ -1,6 +1,7 @@
 /* The names of the kernel's functions. */
 #pragma once
 
+#include <stddef.h>
 #include <stdint.h>
 
 struct kernel_symbols;
@@ -9,5 +10,7 @@ struct kernel_symbols;
 struct kernel_symbols *kernel_symbols__new(const char *path);
 void kernel_symbols__free(struct kernel_symbols *symbols);
 
+/* Does a part of the reading that a name for `address` will need. */
+void kernel_symbols__read_past(struct kernel_symbols *symbols, uint64_t address, size_t max_lines);
 /* The function that holds `address`, or NULL. The name lives as long as `symbols`. */
 const char *kernel_symbols__name(struct kernel_symbols *symbols, uint64_t address);

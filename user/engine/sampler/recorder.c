@@ -8,6 +8,7 @@
 #include "unwind/unwind.h"
 
 #define MAX_USER_FRAMES 8192
+#define SYMBOL_LINES_AT_ONCE 15000
 #define RESCAN_INTERVAL_NS (100 * NS_PER_MS)
 
 struct recorder {
@@ -16,6 +17,7 @@ struct recorder {
     struct kernel_symbols *kernel;
     struct stacks *stacks;
     struct sample_counts counts;
+    uint64_t highest_kernel_address;
     struct unwound_frame frames[MAX_USER_FRAMES];
     struct location path[SAMPLER_KERNEL_FRAMES + MAX_USER_FRAMES];
 };
@@ -74,6 +76,13 @@ void recorder__apply(struct recorder *recorder, const struct change *change)
         process__map(process, &change->mapping);
         announce(recorder, change->pid, &change->mapping);
     }
+}
+
+void recorder__work_ahead(struct recorder *recorder)
+{
+    if (recorder->highest_kernel_address)
+        kernel_symbols__read_past(recorder->kernel, recorder->highest_kernel_address,
+                                  SYMBOL_LINES_AT_ONCE);
 }
 
 void recorder__sweep(struct recorder *recorder)
@@ -148,8 +157,11 @@ static void keep(struct recorder *recorder, const struct process *process,
     bool whole = !sample->stack ||
                  unwind(recorder, process, sample, recorder->path + kernel_depth, &user_depth);
 
-    for (size_t i = 0; i < kernel_depth; i++)
+    for (size_t i = 0; i < kernel_depth; i++) {
         recorder->path[i] = (struct location){NULL, sample->kernel_stack[i], LOCATION_KERNEL};
+        recorder->highest_kernel_address =
+            MAX(recorder->highest_kernel_address, sample->kernel_stack[i]);
+    }
     stacks__add(recorder->stacks, &thread, sample->cpu, whole, recorder->path,
                 kernel_depth + user_depth);
     recorder->counts.kept++;

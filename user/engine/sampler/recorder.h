@@ -15,6 +15,8 @@ bool recorder__scan(struct recorder *recorder, pid_t pid, GError **error);
 void recorder__apply(struct recorder *recorder, const struct change *change);
 /* Judges, unwinds and counts one sample. Its `stack` is NULL if it has no user-mode frames. */
 void recorder__add(struct recorder *recorder, struct sample *sample, const char *thread_name);
+/* Spends a few milliseconds on the names that the report will need, so that it comes sooner. */
+void recorder__work_ahead(struct recorder *recorder);
 /* Frees what is known of exited processes. See process_table__sweep. */
 void recorder__sweep(struct recorder *recorder);
 

@@ -105,9 +105,12 @@ void sampler__drain(struct sampler *sampler)
     sampler->draining = false;
 }
 
-static gboolean on_tick(void *sampler)
+static gboolean on_tick(void *context)
 {
+    struct sampler *sampler = context;
+
     sampler__drain(sampler);
+    recorder__work_ahead(sampler->recorder);
     return G_SOURCE_CONTINUE;
 }
 
