@@ -4,6 +4,7 @@
 #include <bpf/bpf_core_read.h>
 #include <bpf/bpf_helpers.h>
 
+#include "pid_namespace.h"
 #include "probe_types.h"
 #include "x86_64.h"
 
@@ -31,11 +32,19 @@ PER_CPU(timers, timer, MAX_TIMERS);
 PER_CPU(cpus, cpu_state, 1);
 PER_CPU(gauges, gauge_readings, 1);
 
-/* The numbers of groups that have just been closed. */
+/* Of struct alarm. */
 struct {
     __uint(type, BPF_MAP_TYPE_RINGBUF);
     __uint(max_entries, 256 * 1024);
-} trips SEC(".maps");
+} alarms SEC(".maps");
+
+/* The PIDs of the processes that have probes. */
+struct {
+    __uint(type, BPF_MAP_TYPE_HASH);
+    __uint(max_entries, MAX_GROUPS);
+    __type(key, __u32);
+    __type(value, __u32);
+} probed SEC(".maps");
 
 /* Clocks that only go forward. The difference of two readings is what happened during a call. */
 struct thread_clocks {
@@ -102,6 +111,11 @@ __noinline int read_gauges(__u64 open_ns, __s64 count)
         bpf_probe_read_kernel(&readings->first, sizeof(readings->first), &readings->last);
     }
     return 0;
+}
+
+static __always_inline void sound(struct alarm alarm)
+{
+    bpf_ringbuf_output(&alarms, &alarm, sizeof(alarm), BPF_RB_FORCE_WAKEUP);
 }
 
 static __always_inline __u64 less(__u64 value, __u64 taken)
@@ -277,7 +291,7 @@ static __always_inline int on_probe(struct pt_regs *regs)
         if (over_budget(probe, group, cpu, tally, now, cost_ns, new_cost_ns) || trip) {
             group->close_ns = now + 1;
             group->tripped = true;
-            bpf_ringbuf_output(&trips, &group_number, sizeof(group_number), BPF_RB_FORCE_WAKEUP);
+            sound((struct alarm){.group = group_number});
         }
     }
     cpu->cost_ns += new_cost_ns;
@@ -297,6 +311,23 @@ SEC("uprobe")
 int on_probe_event(struct pt_regs *regs)
 {
     return on_probe(regs);
+}
+
+SEC("tp_btf/sched_process_fork")
+int on_fork(__u64 *arguments)
+{
+    struct task_struct *parent = (struct task_struct *)arguments[0];
+    struct task_struct *child = (struct task_struct *)arguments[1];
+    struct alarm alarm = {0};
+
+    if (child->mm == parent->mm)
+        return 0;
+    alarm.parent = pid_namespace__pid(parent);
+    if (bpf_map_lookup_elem(&probed, &alarm.parent)) {
+        alarm.child = pid_namespace__tid(child);
+        sound(alarm);
+    }
+    return 0;
 }
 
 /* Attached only while calls are timed. */

@@ -93,6 +93,12 @@ struct cpu_state {
     __u64 last_ip, last_ns;
 };
 
+/* What the BPF programs tell the keeper. */
+struct alarm {
+    __u32 group;         /* it has tripped; or, if `child` is not 0: */
+    __u32 parent, child; /* a process with probes has forked */
+};
+
 struct probe_settings {
     __u64 trap_ns[2];  /* what a hit costs: emulated, and stepped */
     __u64 leak;        /* the cost that steady probes may have, in 1/1024ths of the time */

@@ -167,6 +167,51 @@ accuracy() {
     done
 }
 
+# Attaches with the defaults to the service, with these arguments. For four counts, prints the
+# method, by how many percent it misses the truth, and whether its interval holds the truth.
+estimate_counts() {
+    local target profiler
+
+    "$WORKLOADS/actors-gcc-O2" --wait --truth "$scratch/truth" --seconds "${SERVICE_SECONDS:-30}" \
+        "$@" service >"$scratch/output" &
+    target=$!
+    until grep -qs ready "$scratch/output"; do sleep 0.01; done
+    "$AEPROF" --json "$scratch/profile.json" -p "$target" >/dev/null 2>"$scratch/errors" &
+    profiler=$!
+    until grep -qs attached "$scratch/errors"; do sleep 0.01; done
+    kill -USR1 "$target"
+    until grep -q 'done' "$scratch/output"; do sleep 0.1; done
+    kill -TERM "$profiler"
+    wait "$profiler" || die "aeprof -p failed: $(cat "$scratch/errors")"
+    kill -USR2 "$target"
+    wait "$target" || die "the service failed with aeprof attached"
+    jq --raw-output --rawfile truth "$scratch/truth" '
+        .operations[] | .name as $name | .count + {method: .count_methods[0]}
+        | ($truth | capture("all \($name) (?<n>[0-9]+)").n | tonumber) as $n
+        | select($name | IN("actor_step", "mailbox_send", "mailbox_receive", "queue_enqueue"))
+        | if .kind == "exact" then "exact \(100 * (.value / $n - 1)) \(.value == $n)"
+        elif .kind == "estimate"
+        then "\(.method | sub(" "; "_")) \(100 * (.value / $n - 1)) \(.low <= $n and $n <= .high)"
+        else "withheld 0 true" end' "$scratch/profile.json"
+    rm "$scratch/output" "$scratch/errors"
+}
+
+estimates() {
+    local load round
+
+    echo "Counts of steps, sends, receives and enqueues when attached to a service with the defaults"
+    for load in "--poisson --rate "{1000,50000,500000} "--tick --rate 50000"; do
+        echo "$load"
+        for ((round = 0; round < ROUNDS; round++)); do
+            # shellcheck disable=SC2086 # it is several arguments
+            estimate_counts $load
+        done | awk '{ n[$1]++; held[$1] += $3 == "true"; error = $2 < 0 ? -$2 : $2
+                if (error > worst[$1]) worst[$1] = error }
+            END { for (kind in n) printf "  %-18s %3d figures, worst error %.1f%%, %d hold the truth\n",
+                kind, n[kind], worst[kind], held[kind] }'
+    done
+}
+
 start_up_time() {
     local round
 
@@ -187,7 +232,8 @@ for part in $PARTS; do
     case $part in
     slowdown) slowdown "$@" ;;
     accuracy) accuracy ;;
+    estimates) estimates ;;
     start-up) start_up_time ;;
-    *) die "PARTS may hold slowdown, accuracy and start-up, but not $part" ;;
+    *) die "PARTS may hold slowdown, accuracy, estimates and start-up, but not $part" ;;
     esac
 done

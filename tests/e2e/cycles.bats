@@ -27,7 +27,7 @@ assert_cost() {
 }
 
 @test "with uprobes alone, a function of 200,000 cycles is within 10%" {
-    assert_cost 200000 10000 10 --no-patch
+    assert_cost 200000 10000 10 --no-patch --budget 20
 }
 
 @test "with --exact, the probes' cost is not reported as the function's" {

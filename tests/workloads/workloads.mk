@@ -24,14 +24,14 @@ ACTORS_no-pie := $(ACTORS_gcc-O2) -fno-pie -no-pie
 
 $(WORKLOADS)/actors-%: $(ACTOR_FILES)
 	@mkdir -p $(@D)
-	$(ACTORS_$*) $(WORKLOAD_FLAGS) -o $@ $(ACTOR_PROGRAM) $(ACTOR_RUNTIME)
+	$(ACTORS_$*) $(WORKLOAD_FLAGS) -o $@ $(ACTOR_PROGRAM) $(ACTOR_RUNTIME) -lm
 
 $(WORKLOADS)/libactors.so: $(ACTOR_FILES)
 	@mkdir -p $(@D)
 	$(ACTORS_gcc-O2) $(WORKLOAD_FLAGS) -fPIC -shared -o $@ $(ACTOR_RUNTIME)
 
 $(WORKLOADS)/actors-shared: $(ACTOR_FILES) $(WORKLOADS)/libactors.so
-	$(ACTORS_gcc-O2) $(WORKLOAD_FLAGS) -o $@ $(ACTOR_PROGRAM) -L$(@D) -lactors -Wl,-rpath,'$$ORIGIN'
+	$(ACTORS_gcc-O2) $(WORKLOAD_FLAGS) -o $@ $(ACTOR_PROGRAM) -L$(@D) -lactors -lm -Wl,-rpath,'$$ORIGIN'
 
 # Every other C or C++ file here is one program, built without frame pointers.
 SMALL_FLAGS := -O2 -g -fomit-frame-pointer

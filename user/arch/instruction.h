@@ -24,6 +24,7 @@ enum instruction_trait {
     TRAIT_PAUSE = 1 << 5,  /* the hint of a spin loop */
     TRAIT_FRAME_BASED = 1 << 6, /* its store is at a fixed offset from the frame pointer register */
     TRAIT_LOADS = 1 << 7, /* reads memory that is not at a fixed offset from the stack pointer */
+    TRAIT_UNPROBEABLE = 1 << 8, /* a uprobe on it fires more than once, or runs it wrongly */
 };
 
 /* In a register set, bit N is DWARF register N (arch/registers.h). This bit is the status flags. */
@@ -41,7 +42,7 @@ struct instruction {
     uint32_t kills;     /* registers that it always overwrites whole */
     uint8_t length;
     uint8_t flow;      /* enum instruction_flow */
-    uint8_t traits;    /* enum instruction_trait */
+    uint16_t traits;   /* enum instruction_trait */
     uint8_t condition; /* of a branch, in the CPU's own encoding */
     uint8_t stored;    /* bytes of memory written; STORED_UNKNOWN for a repeated store */
 };

@@ -72,7 +72,7 @@ struct profile {
     double sample_weight_ns; /* what a kept sample stands for: more, if others are missing */
     unsigned core_count;
     struct sample_counts samples;
-    /* Shares of the target's CPU time. */
+    /* Shares of the target's CPU time, or of the wall time if that is more. */
     struct figure sampling_cost, uprobe_cost, hot_counter_cost;
 
     GPtrArray *operations; /* struct operation_profile: those that were found */

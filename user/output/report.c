@@ -215,7 +215,7 @@ static void write_run(const struct profile *profile, FILE *out)
 {
     g_autofree char *samples = wording__samples(&profile->samples);
     g_autofree char *cost = wording__cost(profile);
-    g_autofree char *sentence = g_strconcat(cost, " of the target's CPU time", NULL);
+    g_autofree char *sentence = g_strconcat(cost, " of the target's time", NULL);
 
     fputs("\n=== About This Run ===\n", out);
     text__paragraph(out, "Samples:  ", samples);

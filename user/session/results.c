@@ -90,7 +90,8 @@ static void add_costs(struct profile *profile, const struct run_facts *facts,
                       const struct counting *counting, const struct sampler *sampler)
 {
     double samples = MAX(profile->samples.kept, 1);
-    double target_ns = samples * profile->sample_weight_ns;
+    /* The budget is a share of a thread's time, whether it uses all of that or not. */
+    double target_ns = MAX(samples * profile->sample_weight_ns, facts->duration_ns);
     double sampling = sampler__spent_ns(sampler) / target_ns;
     double probing = prober__cost_ns(counting->prober) / target_ns;
 
@@ -101,7 +102,8 @@ static void add_costs(struct profile *profile, const struct run_facts *facts,
     for (unsigned i = 0; i < profile->operations->len; i++)
         if (((struct operation_profile *)profile->operations->pdata[i])->count_methods &
             METHOD_HOT_COUNTERS)
-            profile->hot_counter_cost = figure__from_events(facts->samples_in_stubs, 1 / samples);
+            profile->hot_counter_cost =
+                figure__from_events(facts->samples_in_stubs, profile->sample_weight_ns / target_ns);
 }
 
 static void add_texts(struct profile *profile, const struct counting *counting)

@@ -14,6 +14,8 @@ static const char usage[] =
     "  --messages N   the length of the run (1000000; round trips for ping-pong)\n"
     "  --rate N       the service's requests per second (10000)\n"
     "  --seconds S    how long the service runs (1)\n"
+    "  --poisson      its requests come at random times\n"
+    "  --tick         they come together, every 10 ms\n"
     "  --workers N    threads that run actors (2; at most 8)\n"
     "  --spread       put neighbours in ping-pong and ring on different workers\n"
     "  --pin          keep each thread on one CPU\n"
@@ -61,6 +63,10 @@ static void apply_option(struct command *command, int option)
     case 's':
         command->settings.seconds = strtod(optarg, NULL);
         break;
+    case 'P':
+    case 'T':
+        command->settings.arrivals = option == 'P' ? ARRIVALS_POISSON : ARRIVALS_TICK;
+        break;
     case 'j':
         command->workers = (int)strtol(optarg, NULL, 10);
         break;
@@ -91,7 +97,8 @@ static struct command parse(int argc, char **argv)
         {"seconds", required_argument, NULL, 's'},  {"workers", required_argument, NULL, 'j'},
         {"spread", no_argument, NULL, 'x'},         {"pin", no_argument, NULL, 'p'},
         {"move", no_argument, NULL, 'm'},           {"wait", no_argument, NULL, 'w'},
-        {"truth", required_argument, NULL, 't'},    {0},
+        {"truth", required_argument, NULL, 't'},    {"poisson", no_argument, NULL, 'P'},
+        {"tick", no_argument, NULL, 'T'},           {0},
     };
     struct command command = {.settings = {.messages = 1000000, .rate = 10000, .seconds = 1},
                               .workers = 2};

@@ -36,8 +36,9 @@ struct actor {
 struct scheduler {
     struct queue inbound[MAX_WORKERS + 1]; /* by sending thread */
     int index;
-    int pinned_cpu; /* or -1 */
-    int depth;      /* of steps inside steps */
+    int pinned_cpu;     /* or -1 */
+    int depth;          /* of steps inside steps */
+    uint64_t processed; /* steps: a statistic of the runtime's own, as Aether has */
     pthread_t thread;
     struct actor *actors;
     sigjmp_buf *recovery;

@@ -3,11 +3,18 @@
 
 #include "runtime.h"
 
+enum arrivals {
+    ARRIVALS_EVEN,
+    ARRIVALS_POISSON,
+    ARRIVALS_TICK, /* all of 10 ms at once */
+};
+
 struct settings {
     uint64_t messages; /* about how many to send */
     uint64_t rate;     /* requests per second, for the service */
     double seconds;    /* for the service */
-    bool spread;       /* put neighbours on different workers */
+    enum arrivals arrivals;
+    bool spread; /* put neighbours on different workers */
 };
 
 struct scenario {

@@ -58,6 +58,7 @@ void aether_step_safe(struct actor *actor)
     else
         actor->panics++;
     actor->running = false;
+    actor->owner->processed++;
     actor->owner->depth--;
     actor->owner->recovery = outer;
 }

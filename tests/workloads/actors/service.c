@@ -1,7 +1,11 @@
 /* The main thread sends requests at a fixed rate, however fast the server is. */
+#include <math.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 #include "scenario.h"
+
+#define TICK_SECONDS 0.01
 
 enum {
     NAP_MICROSECONDS = 100,
@@ -49,19 +53,28 @@ static void spawn(const struct settings *settings)
     server = spawn_Server(settings->spread);
 }
 
+/* In seconds from the start, for the request with this number. They are asked for in order. */
+static double arrival_time(const struct settings *settings, uint64_t number, double previous)
+{
+    double even = (double)number / (double)settings->rate;
+
+    if (settings->arrivals == ARRIVALS_POISSON)
+        return previous - log(1 - drand48()) / (double)settings->rate;
+    return settings->arrivals == ARRIVALS_TICK ? ceil(even / TICK_SECONDS) * TICK_SECONDS : even;
+}
+
 static bool run(const struct settings *settings)
 {
     uint64_t total = (uint64_t)((double)settings->rate * settings->seconds);
     uint64_t start = now_ns();
-    uint64_t sent = 0;
+    double due = 0;
 
-    while (sent < total) {
-        uint64_t due = (uint64_t)((double)(now_ns() - start) * 1e-9 * (double)settings->rate);
-
-        while (sent < due && sent < total)
-            scheduler_send_remote(&server->base,
-                                  (struct message){.type = REQUEST, .value = ++sent});
-        usleep(NAP_MICROSECONDS);
+    srand48((long)start);
+    for (uint64_t sent = 1; sent <= total; sent++) {
+        due = arrival_time(settings, sent, due);
+        while ((double)(now_ns() - start) * 1e-9 < due)
+            usleep(NAP_MICROSECONDS);
+        scheduler_send_remote(&server->base, (struct message){.type = REQUEST, .value = sent});
     }
     scheduler_send_remote(&server->base, (struct message){.type = SHUTDOWN});
     scheduler_wait(1);

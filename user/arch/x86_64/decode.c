@@ -186,6 +186,9 @@ static void add_special(struct instruction *out, const ZydisDecodedInstruction *
 {
     if (info->attributes & ZYDIS_ATTRIB_HAS_LOCK)
         out->traits |= TRAIT_LOCKED;
+    /* Some kernels take the opcode of a vector instruction for that of a jump, and emulate it. */
+    if ((info->attributes & REPEATED) || info->encoding != ZYDIS_INSTRUCTION_ENCODING_LEGACY)
+        out->traits |= TRAIT_UNPROBEABLE;
     switch (info->mnemonic) {
     case ZYDIS_MNEMONIC_MFENCE:
     case ZYDIS_MNEMONIC_LFENCE:

@@ -64,6 +64,7 @@ bool calibration__run(struct programs *programs, struct keeper *keeper, GError *
     programs->settings->trap_ns[0] = time_hits(arch__emulated_target);
     programs->settings->trap_ns[1] = time_hits(arch__stepped_target);
     keeper__remove(keeper, probe.group);
+    programs->groups[probe.group].close_ns = 0;
 
     tallies = programs__read(programs, MAP_TALLIES, probe.tally);
     for (unsigned cpu = 0; cpu < programs->cpu_count; cpu++)

@@ -3,6 +3,7 @@
 
 #include "base/system.h"
 #include "engine/uprobe/calibration.h"
+#include "target/threads.h"
 
 /* How far steady probes may run ahead of the budget: some 3,000 hits. */
 #define DEPTH_NS (4 * NS_PER_MS)
@@ -23,6 +24,7 @@
 
 /* Where probes take more than this share of a CPU, a burst's rate is not the program's. */
 #define SATURATED_LOAD 0.3
+#define THREAD_CHECK_MS 250
 #define BURSTS_TO_MATCH 4
 #define COOL_BURSTS 6
 #define SHORTEST_TIMED_TRAPS 4
@@ -104,18 +106,31 @@ static void place(struct group *group, uint64_t length_ns, uint64_t entries_ns)
                   &(struct keeper_order){group->number, length_ns, entries_ns, link_of(group)});
 }
 
+static void give_up(struct group *group, const char *why)
+{
+    group->unseen.blind = why;
+    set_phase(group, PHASE_OFF);
+}
+
+/* The kernel drops the probes of a perf event when its thread exits, though others run on. */
+static gboolean on_thread_check(void *data)
+{
+    struct group *group = data;
+    const struct subject *subject = group->subject;
+
+    if (threads__living(subject->pid) != subject->tid)
+        group->unseen.missed = "this kernel dropped its uprobes when a thread exited; use --patch";
+    return G_SOURCE_CONTINUE;
+}
+
 static void go_steady(struct group *group)
 {
     *state_of(group) = (struct group_state){.mode = group->governor->options.exact ? GROUP_UNLIMITED
                                                                                    : GROUP_STEADY};
     set_phase(group, PHASE_STEADY);
     place(group, NEVER, NEVER);
-}
-
-static void give_up(struct group *group, const char *why)
-{
-    group->unseen.blind = why;
-    set_phase(group, PHASE_OFF);
+    if (!link_of(group).multi)
+        group->timer = g_timeout_add(THREAD_CHECK_MS, on_thread_check, group);
 }
 
 /* The tallies' gains, one for each ledger, and in `sum` their cost. */
@@ -146,14 +161,14 @@ static void book_steady(const struct group *group)
         ledger__add_steady(group->ledgers->pdata[i], &g_array_index(gains, struct gain, i));
 }
 
-/* Adds the slot so far to `unseen`. Until its own burst, it is taken to be like the one before. */
+/* Adds the slot so far to `unseen`. */
 static void book_slot(const struct group *group, struct unseen *unseen, uint64_t now)
 {
     struct gauges *gauges = group->subject->gauges;
     const struct slot *slot = &group->slot;
 
-    *(slot->saturated ? &unseen->gauged_ns : &unseen->scaled_ns) += now - slot->start_ns;
-    if (slot->saturated && gauges)
+    unseen->time_ns += now - slot->start_ns;
+    if (group->tracking)
         gauge_growth__add(&unseen->growth,
                           slot->gauges.time_ns ? &slot->gauges : gauges__first(gauges),
                           gauges__latest(gauges));
@@ -205,15 +220,20 @@ static gboolean on_lost_subject(void *data)
     return G_SOURCE_REMOVE;
 }
 
+static uint64_t burst_length_ns(const struct group *group)
+{
+    return group->unseen.saturated ? SHORT_BURST_NS : BURST_NS;
+}
+
 static gboolean on_burst_due(void *data)
 {
     struct group *group = data;
     struct governor *governor = group->governor;
     struct probe_settings *settings = governor->programs->settings;
-    bool saturated = group->saturated_in_a_row > 0, times = group->purpose == PURPOSE_TIME;
+    bool dosed = group->bursts % 2 && !group->unseen.saturated && group->purpose != PURPOSE_TIME;
 
     group->timer = 0;
-    if (governor->bursting || (saturated && gauges__searching(group->subject->gauges))) {
+    if (governor->bursting || (group->is_new && gauges__searching(group->subject->gauges))) {
         group->timer =
             g_timeout_add(g_random_int_range(1, BURST_NS / NS_PER_MS), on_burst_due, group);
     } else if (!can_be_placed(group)) {
@@ -223,11 +243,11 @@ static gboolean on_burst_due(void *data)
         settings->gauge_count = gauges__addresses(group->subject->gauges, settings->gauges);
         *state_of(group) = (struct group_state){
             .mode = GROUP_BURST,
-            .delay_ns = !saturated && !times && group->bursts % 2 ? settings->trap_ns[0] : 0,
-            .reads_gauges = saturated && group->tracking && settings->gauge_count,
+            .delay_ns = dosed ? settings->trap_ns[0] : 0,
+            .reads_gauges = group->tracking && settings->gauge_count,
         };
         set_phase(group, PHASE_BURST);
-        place(group, saturated && !times ? SHORT_BURST_NS : BURST_NS, TIMED_ENTRIES_NS);
+        place(group, burst_length_ns(group), TIMED_ENTRIES_NS);
     }
     return G_SOURCE_REMOVE;
 }
@@ -245,20 +265,14 @@ static void begin_slot(struct group *group, uint64_t start_ns)
     length_ns = MAX(cost_ns / (governor->options.budget * BURST_SHARE),
                     (double)governor->hot->len * MIN_SLOT_NS);
     /* Gauges that match do the counting, and bursts only check on them. */
-    if (group->slot.saturated && group->tracking && tracking__matches(group->tracking))
-        length_ns *= MIN(group->saturated_in_a_row + 1, BURSTS_TO_MATCH);
-    group->slot.start_ns = start_ns;
-    group->slot.length_ns = length_ns;
-    group->slot.gauges = gauges ? *gauges__latest(gauges) : (struct gauge_values){0};
+    if (group->unseen.saturated && group->tracking && tracking__matches(group->tracking))
+        length_ns *= MIN(group->bursts, BURSTS_TO_MATCH);
+    group->slot = (struct slot){start_ns, length_ns, {0}};
+    if (group->tracking) {
+        gauges__search(gauges);
+        group->slot.gauges = *gauges__latest(gauges);
+    }
     group->timer = g_timeout_add(g_random_double() * length_ns / NS_PER_MS, on_burst_due, group);
-}
-
-static void note_saturated(struct group *group)
-{
-    group->saturated_in_a_row++;
-    group->slot.saturated = true;
-    if (group->tracking)
-        gauges__search(group->subject->gauges);
 }
 
 static bool times_short_calls(const struct group *group)
@@ -280,9 +294,9 @@ static void on_trip(struct group *group)
 
     book_steady(group);
     group->was_hot = group->is_new = true;
-    group->saturated_in_a_row = group->cool_in_a_row = 0;
-    group->slot.saturated = false;
-    group->burst_cost_ns = SHORT_BURST_NS + PLACING_NS;
+    group->cool_in_a_row = 0;
+    /* The first burst comes soon, whatever it costs. The next ones wait for the budget. */
+    group->burst_cost_ns = PLACING_NS;
     /* A perf event takes so long to remove that the others of its group would stay for 100 ms. */
     if (!link_of(group).multi) {
         give_up(group, "it is too hot to probe all the time, and this kernel cannot probe in short "
@@ -290,13 +304,7 @@ static void on_trip(struct group *group)
     } else if (group->purpose == PURPOSE_TIME && times_short_calls(group)) {
         give_up(group, TOO_HOT);
     } else {
-        /* Only a flood fills the bucket so fast. A burst will tell, but gauges must start now. */
-        if (group->tracking)
-            gauges__search(group->subject->gauges);
-        if (state->close_ns - state->open_ns < DEPTH_NS / SATURATED_LOAD * BURSTS_TO_MATCH)
-            group->saturated_in_a_row = 1;
         begin_slot(group, state->close_ns);
-        group->slot.saturated = group->saturated_in_a_row;
     }
 }
 
@@ -305,56 +313,51 @@ static bool is_hopeless(const struct group *group)
 {
     __u64 addresses[MAX_GAUGES];
 
-    if (group->purpose == PURPOSE_TIME)
+    if (!group->unseen.saturated)
         return false;
-    if (!group->tracking || !gauges__addresses(group->subject->gauges, addresses))
-        return group->saturated_in_a_row >= (group->tracking ? BURSTS_TO_MATCH : 2);
-    return group->saturated_in_a_row >= BURSTS_TO_MATCH && !tracking__matches(group->tracking);
+    if (!group->tracking)
+        return true;
+    return group->bursts >=
+               (gauges__addresses(group->subject->gauges, addresses) ? BURSTS_TO_MATCH : 2) &&
+           !tracking__matches(group->tracking);
+}
+
+/* A rare cut burst is a service catching up after a stall, and is scaled like the others. */
+static void judge_load(struct group *group, bool cut, bool cool)
+{
+    group->cut_bursts += cut;
+    group->cool_in_a_row = cool ? group->cool_in_a_row + 1 : 0;
+    if (cut && (group->is_new || group->was_cut || group->cut_bursts > 1 + group->bursts / 20))
+        group->unseen.saturated = group->purpose != PURPOSE_TIME;
+    /* Whatever tripped it was over before a burst could measure it. */
+    if (group->is_new && cool)
+        group->unseen.missed = WAS_SPIKE;
+    group->was_cut = cut;
+    group->is_new = false;
+    group->bursts++;
 }
 
 static void on_burst_end(struct group *group)
 {
     const struct governor *governor = group->governor;
     const struct group_state *state = state_of(group);
-    bool was_short = group->saturated_in_a_row && group->purpose != PURPOSE_TIME;
-    double length_ns = was_short ? SHORT_BURST_NS : BURST_NS, load;
+    double length_ns = burst_length_ns(group), cost_ns;
     struct gain sum;
     g_autoptr(GArray) gains = take_gains(group, &sum);
-    bool cool;
 
-    load = sum.busiest_ns / length_ns / (state->delay_ns ? 2 : 1);
     /* Threads that wait for each other add up their delays. */
-    group->burst_cost_ns +=
-        (MIN(sum.cost_ns, 2 * sum.busiest_ns) + PLACING_NS - group->burst_cost_ns) / 4;
+    cost_ns = MIN(sum.cost_ns, 2 * sum.busiest_ns) + PLACING_NS;
+    group->burst_cost_ns = group->is_new ? cost_ns : (3 * group->burst_cost_ns + cost_ns) / 4;
     if (state->reads_gauges) {
         g_autofree struct gauge_readings *readings =
             programs__read(governor->programs, MAP_GAUGES, 0);
 
         tracking__observe(group->tracking, readings, state->open_ns);
     }
-
-    cool = load < governor->options.budget / 8;
-    group->cool_in_a_row = cool ? group->cool_in_a_row + 1 : 0;
-    if (state->tripped || load > SATURATED_LOAD) {
-        note_saturated(group);
-    } else if (was_short) {
-        /* Too short to scale, and the thread may only have been off its CPU. */
-        if (cool && group->saturated_in_a_row > 1 && group->cool_in_a_row < COOL_BURSTS / 2)
-            group->slot.saturated = true;
-        else
-            group->saturated_in_a_row = 0;
-    } else {
-        group->slot.saturated = false;
-        for (unsigned i = 0; i < gains->len; i++)
-            ledger__add_burst(group->ledgers->pdata[i], &g_array_index(gains, struct gain, i),
-                              state->delay_ns, length_ns, group->slot.length_ns);
-        group->bursts++;
-    }
-
-    /* Whatever tripped it was over before a burst could measure it. */
-    if (group->is_new && cool && !group->slot.saturated && group->purpose != PURPOSE_TIME)
-        group->unseen.missed = WAS_SPIKE;
-    group->is_new = false;
+    for (unsigned i = 0; !group->unseen.saturated && i < gains->len; i++)
+        ledger__add_burst(group->ledgers->pdata[i], &g_array_index(gains, struct gain, i),
+                          state->delay_ns, length_ns, group->slot.length_ns);
+    judge_load(group, state->tripped, sum.busiest_ns < length_ns * governor->options.budget / 8);
     if (is_hopeless(group))
         give_up(group, TOO_HOT);
     else
@@ -468,5 +471,5 @@ void governor__reset(struct group *group)
         ledger__reset(group->ledgers->pdata[i]);
     group->unseen = (struct unseen){0};
     group->was_hot = false;
-    group->bursts = 0;
+    group->bursts = group->cut_bursts = 0;
 }

@@ -30,7 +30,6 @@ enum group_phase {
 struct slot {
     uint64_t start_ns, length_ns;
     struct gauge_values gauges; /* at its start */
-    bool saturated;
 };
 
 struct group {
@@ -52,7 +51,8 @@ struct group {
     struct unseen unseen;
     struct tracking *tracking;
     double burst_cost_ns; /* expected */
-    unsigned bursts, saturated_in_a_row, cool_in_a_row, cool_needed;
+    unsigned bursts, cut_bursts, cool_in_a_row, cool_needed;
+    bool was_cut; /* its last burst */
 };
 
 struct governor {

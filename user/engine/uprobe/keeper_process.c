@@ -6,15 +6,21 @@
 #include <signal.h>
 #include <stdatomic.h>
 #include <sys/prctl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/system.h"
 #include "engine/uprobe/keeper_protocol.h"
 
+/* Most children have called exec by then, and need no sweep. */
+#define SWEEP_DELAY_NS (5 * NS_PER_MS)
 #define CLOSER_STACK_BYTES (128 * 1024)
 
 struct held {
     uint64_t deadline_ns;
+    uint64_t sweep_ns;        /* when to clear its breakpoints out of `child`, or NEVER */
+    pid_t child;              /* the latest */
+    struct link_request link; /* with our own copies of the file and the offsets */
     unsigned count;
     int fds[];
 };
@@ -22,7 +28,7 @@ struct held {
 struct service {
     const struct programs *programs;
     int channel;
-    struct ring_buffer *trips;
+    struct ring_buffer *alarms;
     GHashTable *held; /* group -> struct held */
     GArray *news;     /* not yet sent: a stopped aeprof reads none */
     struct keeper_message message;
@@ -50,6 +56,15 @@ static void close_in_thread(int fd)
     if (pthread_create(&thread, &attributes, close_link, GINT_TO_POINTER(fd)))
         close_link(GINT_TO_POINTER(fd));
     pthread_attr_destroy(&attributes);
+}
+
+static void held__free(void *data)
+{
+    struct held *held = data;
+
+    system__close(&held->link.file);
+    g_free((void *)held->link.offsets);
+    g_free(held);
 }
 
 static void tell(struct service *service, enum keeper_news_kind kind, uint32_t group,
@@ -113,6 +128,10 @@ static void put_in(struct service *service, int file)
     }
     if (steady)
         held->count = links__open(&order->link, held->fds, &refused);
+    held->sweep_ns = NEVER;
+    held->link = order->link;
+    held->link.file = dup(file);
+    held->link.offsets = g_memdup2(order->link.offsets, order->link.count * sizeof(uint64_t));
     g_hash_table_insert(service->held, GUINT_TO_POINTER(order->group), held);
     tell(service, NEWS_PLACED, order->group, refused);
 }
@@ -139,14 +158,58 @@ static bool obey(struct service *service)
     return true;
 }
 
-static int on_trip(void *context, void *data, G_GNUC_UNUSED size_t size)
+static void note_fork(G_GNUC_UNUSED void *group, void *value, void *data)
+{
+    const struct alarm *alarm = data;
+    struct held *held = value;
+
+    if (held->link.multi && held->link.pid == (pid_t)alarm->parent && held->deadline_ns == NEVER) {
+        /* With several children, no one of them tells whether a sweep is needed. */
+        held->child = held->sweep_ns == NEVER ? alarm->child : alarm->parent;
+        held->sweep_ns = MIN(held->sweep_ns, system__now_ns() + SWEEP_DELAY_NS);
+    }
+}
+
+static int on_alarm(void *context, void *data, G_GNUC_UNUSED size_t size)
 {
     struct service *service = context;
-    uint32_t group = *(const uint32_t *)data;
+    const struct alarm *alarm = data;
 
-    if (service->programs->groups[group].tripped)
-        take_out(service, group);
+    if (alarm->child)
+        g_hash_table_foreach(service->held, note_fork, data);
+    else if (service->programs->groups[alarm->group].tripped)
+        take_out(service, alarm->group);
     return 0;
+}
+
+static bool run_same_program(pid_t one, pid_t other)
+{
+    g_autofree char *first = g_strdup_printf("/proc/%d/exe", one);
+    g_autofree char *second = g_strdup_printf("/proc/%d/exe", other);
+    struct stat a, b;
+
+    return stat(first, &a) == 0 &&
+           (stat(second, &b) != 0 || (a.st_dev == b.st_dev && a.st_ino == b.st_ino));
+}
+
+/*
+ * A child inherits the breakpoints. Under uprobe_multi it keeps trapping on them, and our program
+ * never runs to see the cost. But whenever a probe is removed, the kernel clears that instruction
+ * in every process that no other probe wants it in. So add a second probe, and remove it.
+ */
+static void sweep(struct held *held)
+{
+    g_autofree uint64_t *cookies = g_new0(uint64_t, held->link.count);
+    g_autofree int *fds = g_new(int, held->link.count);
+    uint32_t refused = 0;
+
+    G_STATIC_ASSERT(IDLE_PROBE == 0);
+    held->link.cookies = cookies;
+    if (run_same_program(held->child, held->link.pid))
+        for (unsigned i = links__open(&held->link, fds, &refused); i-- > 0;)
+            close_in_thread(fds[i]);
+    held->link.cookies = NULL;
+    held->sweep_ns = NEVER;
 }
 
 /* Takes out the groups whose time is up at `now`. Returns the next deadline. */
@@ -162,10 +225,13 @@ static uint64_t expire(struct service *service, uint64_t now)
         uint64_t deadline = ((struct held *)held)->deadline_ns;
         uint32_t number = GPOINTER_TO_UINT(group);
 
-        if (deadline <= now)
+        if (deadline <= now) {
             g_array_append_val(due, number);
-        else
-            next = MIN(next, deadline);
+            continue;
+        }
+        if (((struct held *)held)->sweep_ns <= now)
+            sweep(held);
+        next = MIN(next, MIN(deadline, ((struct held *)held)->sweep_ns));
     }
     for (unsigned i = 0; i < due->len; i++)
         take_out(service, g_array_index(due, uint32_t, i));
@@ -178,7 +244,7 @@ static void wait_for_work(struct service *service, uint64_t deadline_ns)
     struct timespec timeout = {left / NS_PER_SECOND, left % NS_PER_SECOND};
     struct pollfd waits[] = {
         {service->channel, POLLIN | (service->news->len ? POLLOUT : 0), 0},
-        {service->programs->trips, POLLIN, 0},
+        {service->programs->alarms, POLLIN, 0},
     };
 
     ppoll(waits, G_N_ELEMENTS(waits), deadline_ns == NEVER ? NULL : &timeout, NULL);
@@ -192,7 +258,7 @@ static int ascending(const void *a, const void *b)
 /* Leaves aeprof's terminal, signals and descriptors behind, so that nothing waits for us. */
 static void detach(const struct programs *programs, int channel)
 {
-    int kept[] = {channel, programs->trips, programs->event_program, programs->multi_program};
+    int kept[] = {channel, programs->alarms, programs->event_program, programs->multi_program};
     unsigned next = 0;
     sigset_t all;
 
@@ -218,13 +284,13 @@ void keeper__serve(const struct programs *programs, int channel)
     detach(programs, channel);
     service->programs = programs;
     service->channel = channel;
-    service->trips = ring_buffer__new(programs->trips, on_trip, service, NULL);
-    service->held = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    service->alarms = ring_buffer__new(programs->alarms, on_alarm, service, NULL);
+    service->held = g_hash_table_new_full(NULL, NULL, NULL, held__free);
     service->news = g_array_new(false, false, sizeof(struct keeper_news));
-    while (service->trips && obey(service)) {
+    while (service->alarms && obey(service)) {
         uint64_t deadline;
 
-        ring_buffer__consume(service->trips);
+        ring_buffer__consume(service->alarms);
         deadline = expire(service, system__now_ns());
         send_news(service);
         wait_for_work(service, deadline);

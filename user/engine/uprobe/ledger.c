@@ -113,44 +113,58 @@ static struct figure add_part(struct figure sum, struct figure part)
     return part.kind == FIGURE_ABSENT ? part : figure__add(sum, part);
 }
 
-static struct figure figure_at(const struct ledger *ledger, const struct unseen *unseen,
-                               unsigned cpu, enum quantity quantity)
+/* The events while the probes were out. `method` gets how they were estimated. */
+static struct figure estimate_at(const struct ledger *ledger, const struct unseen *unseen,
+                                 unsigned cpu, enum quantity quantity, enum method *method)
 {
     static const struct scaling no_bursts;
+    struct figure scaled = scaling__estimate(
+        ledger->scalings ? &ledger->scalings[cpu * QUANTITIES + quantity] : &no_bursts,
+        unseen->time_ns, ledger->load_ns / MAX(ledger->plain_ns, 1));
+    struct figure gauged =
+        tracking__estimate(quantity == QUANTITY_COUNT ? unseen->tracking : NULL, &unseen->growth,
+                           unseen->time_ns, cpu < ledger->cpu_count ? (int)cpu : -1);
+    /* A gauge is far more precise, but only the bursts are sure to be of the operation itself. */
+    bool agree =
+        figure__known(gauged) &&
+        (!figure__known(scaled) || (gauged.high >= scaled.low && gauged.low <= scaled.high));
+
+    *method = unseen->saturated || agree ? METHOD_RUNTIME_COUNTERS : METHOD_BURSTS;
+    return *method == METHOD_BURSTS ? scaled : gauged;
+}
+
+static struct figure figure_at(const struct ledger *ledger, const struct unseen *unseen,
+                               unsigned cpu, enum quantity quantity, enum method *method)
+{
     struct figure sum = figure__exact(value_at(ledger, ledger->steady, cpu, quantity));
 
+    *method = METHOD_UPROBES;
     if (unseen->blind)
         return figure__absent(unseen->blind);
-    if (unseen->missed)
-        return figure__at_least(sum.value, unseen->missed);
-    if (unseen->gauged_ns > 0)
-        sum = add_part(sum, tracking__estimate(quantity == QUANTITY_COUNT ? unseen->tracking : NULL,
-                                               &unseen->growth, unseen->gauged_ns,
-                                               cpu < ledger->cpu_count ? (int)cpu : -1));
-    if (unseen->scaled_ns > 0)
-        sum = add_part(
-            sum, scaling__estimate(ledger->scalings ? &ledger->scalings[cpu * QUANTITIES + quantity]
-                                                    : &no_bursts,
-                                   unseen->scaled_ns, ledger->load_ns / MAX(ledger->plain_ns, 1)));
+    if (unseen->time_ns > 0)
+        sum = add_part(sum, estimate_at(ledger, unseen, cpu, quantity, method));
+    if (unseen->missed && *method != METHOD_RUNTIME_COUNTERS)
+        sum = add_part(sum, figure__at_least(0, unseen->missed));
     return ledger->incomplete ? add_part(sum, figure__at_least(0, ledger->incomplete)) : sum;
 }
 
 void ledger__read(const struct ledger *ledger, const struct unseen *unseen,
                   struct operation_profile *out)
 {
+    enum method method;
+
     for (unsigned cpu = 0; cpu <= ledger->cpu_count; cpu++) {
         struct measures *measures = cpu < ledger->cpu_count ? &out->cores[cpu] : &out->total;
 
-        if (ledger->affects[QUANTITY_COUNT])
-            measures->count =
-                figure__add(measures->count, figure_at(ledger, unseen, cpu, QUANTITY_COUNT));
         if (ledger->affects[QUANTITY_MISSES])
-            measures->misses =
-                figure__add(measures->misses, figure_at(ledger, unseen, cpu, QUANTITY_MISSES));
-    }
-    if (ledger->affects[QUANTITY_COUNT] && !unseen->blind) {
-        out->count_methods |= unseen->scaled_ns > 0 ? METHOD_BURSTS : 0;
-        out->count_methods |= unseen->gauged_ns > 0 ? METHOD_RUNTIME_COUNTERS : 0;
-        out->count_methods |= unseen->scaled_ns + unseen->gauged_ns > 0 ? 0 : METHOD_UPROBES;
+            measures->misses = figure__add(
+                measures->misses, figure_at(ledger, unseen, cpu, QUANTITY_MISSES, &method));
+        if (ledger->affects[QUANTITY_COUNT]) {
+            struct figure count = figure_at(ledger, unseen, cpu, QUANTITY_COUNT, &method);
+
+            measures->count = figure__add(measures->count, count);
+            if (cpu == ledger->cpu_count && count.kind != FIGURE_ABSENT)
+                out->count_methods |= method;
+        }
     }
 }

@@ -27,8 +27,8 @@ struct gain {
 
 /* The time during which the probes were not in, and what is known of it. */
 struct unseen {
-    double scaled_ns; /* bursts stand for it */
-    double gauged_ns; /* the program was saturated */
+    double time_ns;
+    bool saturated; /* probes changed the program's rate beyond repair, so only gauges can tell */
     const struct tracking *tracking;
     struct gauge_growth growth;
     const char *missed; /* why events may have gone unseen that no estimate allows for, or NULL */

@@ -109,6 +109,7 @@ void prober__add(struct prober *prober, const struct probe_request *request)
     subject__add_groups(subject, prober->governor, choices, prober->timers);
     mark_unprobed(prober, subject->unprobed, "there are too many sites for uprobes; narrow --func");
     g_ptr_array_add(prober->subjects, subject);
+    programs__watch_forks(prober->governor->programs, subject->pid, true);
     if (!prober->paused && !prober->stopped)
         each_group(subject, governor__start);
     keeper__sync(prober->governor->keeper);
@@ -154,6 +155,7 @@ void prober__forget(struct prober *prober, pid_t pid)
             continue;
         keeper__sync(prober->governor->keeper);
         each_group(subject, governor__stop);
+        programs__watch_forks(prober->governor->programs, pid, false);
         add_subject(prober->ended, subject);
         g_ptr_array_remove_index_fast(prober->subjects, i);
     }

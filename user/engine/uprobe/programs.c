@@ -22,6 +22,8 @@ struct programs *programs__new(GError **error)
     if (!bpf_support__check(error))
         return NULL;
     skeleton = probes_bpf__open();
+    if (skeleton)
+        skeleton->rodata->pid_namespace_inode = bpf_support__pid_namespace();
     if (!skeleton || bpf_map__set_max_entries(skeleton->maps.tallies, tallies) ||
         bpf_program__set_expected_attach_type(skeleton->progs.on_probe_multi,
                                               (enum bpf_attach_type)ATTACH_UPROBE_MULTI) ||
@@ -35,7 +37,7 @@ struct programs *programs__new(GError **error)
         .skeleton = skeleton,
         .multi_program = bpf_program__fd(skeleton->progs.on_probe_multi),
         .event_program = bpf_program__fd(skeleton->progs.on_probe_event),
-        .trips = bpf_map__fd(skeleton->maps.trips),
+        .alarms = bpf_map__fd(skeleton->maps.alarms),
         .cpu_count = cpu_count,
         .probes = skeleton->bss->probes,
         .groups = skeleton->bss->groups,
@@ -54,6 +56,7 @@ void programs__free(struct programs *programs)
     for (int kind = 0; kind < SLOT_KINDS; kind++)
         g_queue_clear(&programs->slots[kind].freed);
     bpf_link__destroy(programs->switches);
+    bpf_link__destroy(programs->forks);
     probes_bpf__destroy(programs->skeleton);
     g_free(programs);
 }
@@ -135,4 +138,16 @@ void programs__set_timing(struct programs *programs, bool timing)
         g_clear_pointer(&programs->switches, bpf_link__destroy);
     else if (!programs->switches)
         programs->switches = bpf_program__attach(programs->skeleton->progs.on_switch);
+}
+
+void programs__watch_forks(struct programs *programs, pid_t pid, bool watch)
+{
+    int probed = bpf_map__fd(programs->skeleton->maps.probed);
+
+    if (watch)
+        bpf_map_update_elem(probed, &pid, &pid, BPF_ANY);
+    else
+        bpf_map_delete_elem(probed, &pid);
+    if (!programs->forks)
+        programs->forks = bpf_program__attach(programs->skeleton->progs.on_fork);
 }

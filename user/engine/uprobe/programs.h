@@ -7,6 +7,9 @@
 #include "engine/uprobe/links.h"
 #include "probe_types.h"
 
+/* The first slot that is taken, the calibration's. Its group stays closed. */
+#define IDLE_PROBE 0
+
 enum per_cpu_map {
     MAP_TALLIES,
     MAP_TIMERS,
@@ -23,10 +26,10 @@ enum slot_kind {
 
 struct programs {
     struct probes_bpf *skeleton;
-    struct bpf_link *switches;
+    struct bpf_link *switches, *forks;
     int multi_program; /* -1 where uprobe_multi does not work */
     int event_program;
-    int trips;
+    int alarms;
     unsigned cpu_count;
     /* Shared with the kernel. */
     struct probe *probes;
@@ -56,3 +59,5 @@ void programs__clear(const struct programs *programs, enum per_cpu_map map, uint
 
 /* Starts or stops the clocks that timed calls need. */
 void programs__set_timing(struct programs *programs, bool timing);
+/* Starts or stops the alarms for a process's forks. */
+void programs__watch_forks(struct programs *programs, pid_t pid, bool watch);

@@ -55,7 +55,7 @@ static void check_piece(const struct selector *selector, const struct flow *flow
         /* Right after a patch, a trap is its filler, and another byte may be its last. */
         patched = !same_but_for_trap(live + at, file + at, instruction->length) ||
                   (patched && (live[at] != file[at] || instruction->length == 1));
-        usable[i] = !patched && !(instruction->traits & TRAIT_PINNED);
+        usable[i] = !patched && !(instruction->traits & (TRAIT_PINNED | TRAIT_UNPROBEABLE));
     }
 }
 

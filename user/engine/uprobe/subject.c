@@ -3,6 +3,7 @@
 
 #include "base/system.h"
 #include "target/memory.h"
+#include "target/threads.h"
 
 /* Each group needs a thread to close it, so with more operations than this, they share groups. */
 #define MAX_COUNTING_GROUPS 64
@@ -31,7 +32,7 @@ static void group__free(void *data)
 
 struct subject *subject__new(const struct probe_request *request)
 {
-    pid_t tid = request->pid;
+    pid_t tid = threads__living(request->pid);
     int memory = memory__open(tid);
     struct subject *subject;
 

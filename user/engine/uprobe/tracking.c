@@ -109,10 +109,16 @@ void gauge_growth__add(struct gauge_growth *growth, const struct gauge_values *f
     if (!from->time_ns || to->time_ns <= from->time_ns)
         return;
     growth->time_ns += to->time_ns - from->time_ns;
-    /* A gauge that goes back has been reset, and its growth is lost for good. */
-    for (unsigned i = 0; i < MAX_GAUGES; i++)
+    /*
+     * A gauge may be half of its word, so only the low half is trusted. One that goes back, or
+     * leaps, has been reset, and its growth is lost for good.
+     */
+    for (unsigned i = 0; i < MAX_GAUGES; i++) {
+        int32_t step = (uint32_t)(to->values[i] - from->values[i]);
+
         growth->values[i] +=
-            to->values[i] >= from->values[i] ? to->values[i] - from->values[i] : NAN;
+            step >= 0 && (uint64_t)step < to->time_ns - from->time_ns ? (double)step : NAN;
+    }
 }
 
 struct figure tracking__estimate(const struct tracking *tracking, const struct gauge_growth *growth,
