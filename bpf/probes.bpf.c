@@ -246,6 +246,7 @@ static __always_inline bool over_budget(const struct probe *probe, const struct 
     }
     if (group->mode == GROUP_UNLIMITED)
         return false;
+    cpu->steady_cost_ns += new_cost_ns;
     add_debt(&cpu->debt_ns, &cpu->debt_time_ns, now, settings.leak, new_cost_ns);
     add_debt(&tally->debt_ns, &tally->debt_time_ns, now, settings.leak / 3, cost_ns);
     if (probe->kind >= PROBE_ENTRY)

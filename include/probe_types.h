@@ -87,7 +87,8 @@ struct gauge_readings {
 };
 
 struct cpu_state {
-    __u64 cost_ns; /* of all hits */
+    __u64 cost_ns;        /* of all hits */
+    __u64 steady_cost_ns; /* of those outside bursts */
     __u64 debt_ns, debt_time_ns;
     __u64 burst_open_ns, burst_cost_ns;
     __u64 last_ip, last_ns;

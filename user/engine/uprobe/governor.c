@@ -7,9 +7,10 @@
 
 /* How far steady probes may run ahead of the budget: some 3,000 hits. */
 #define DEPTH_NS (4 * NS_PER_MS)
-/* The budget's shares. Steady probes get more while nothing has bursts. */
-#define STEADY_SHARE 0.9
-#define BURST_SHARE 0.45
+/* Shares of the budget. The rest is for what the calibration does not see. */
+#define USABLE_SHARE 0.85
+#define LEAST_BURST_SHARE 0.2
+#define MEASURING_NS (200 * NS_PER_MS)
 
 /* As long as the usual timer tick, so that load on such a tick adds no noise. */
 #define BURST_NS (10 * NS_PER_MS)
@@ -20,7 +21,7 @@
 /* What putting a group in and taking it out costs a busy machine. */
 #define PLACING_NS 250000
 /* Each hot group adds this to a slot at least, which leaves most samples undisturbed. */
-#define MIN_SLOT_NS (35 * NS_PER_MS)
+#define MIN_SLOT_NS (25 * NS_PER_MS)
 
 /* Where probes take more than this share of a CPU, a burst's rate is not the program's. */
 #define SATURATED_LOAD 0.3
@@ -47,7 +48,7 @@ static bool is_hot(const struct group *group)
 
 static void set_leak(const struct governor *governor)
 {
-    double share = governor->hot->len ? 1 - BURST_SHARE : STEADY_SHARE;
+    double share = USABLE_SHARE - (governor->hot->len ? LEAST_BURST_SHARE : 0);
 
     governor->programs->settings->leak = 1024 * share * governor->options.budget + 1;
 }
@@ -252,21 +253,50 @@ static gboolean on_burst_due(void *data)
     return G_SOURCE_REMOVE;
 }
 
+/* The share of the time that the steady probes leave for bursts. */
+static double burst_budget(struct governor *governor)
+{
+    uint64_t now = system__now_ns(), cost_ns = 0;
+
+    if (now > governor->measured_ns + MEASURING_NS) {
+        g_autofree struct cpu_state *cpus = programs__read(governor->programs, MAP_CPUS, 0);
+
+        for (unsigned cpu = 0; cpu < governor->programs->cpu_count; cpu++)
+            cost_ns += cpus[cpu].steady_cost_ns;
+        governor->steady_load = (double)(cost_ns - MIN(cost_ns, governor->steady_cost_ns)) /
+                                (now - governor->measured_ns);
+        governor->steady_cost_ns = cost_ns;
+        governor->measured_ns = now;
+    }
+    return MAX(governor->options.budget * USABLE_SHARE - governor->steady_load,
+               governor->options.budget * LEAST_BURST_SHARE);
+}
+
+/* Bursts only check on gauges that match. */
+static unsigned leisure(const struct group *group)
+{
+    if (!group->tracking || !tracking__matches(group->tracking))
+        return 1;
+    return CLAMP(group->bursts, 1, BURSTS_TO_MATCH) * (group->unseen.saturated ? 2 : 1);
+}
+
 /* Its length is fixed before its burst is seen, which keeps the estimate free of bias. */
 static void begin_slot(struct group *group, uint64_t start_ns)
 {
-    const struct governor *governor = group->governor;
+    struct governor *governor = group->governor;
     struct gauges *gauges = group->subject->gauges;
     double cost_ns = 0, length_ns;
 
     set_phase(group, PHASE_WAITING);
-    for (unsigned i = 0; i < governor->hot->len; i++)
-        cost_ns += ((struct group *)governor->hot->pdata[i])->burst_cost_ns;
-    length_ns = MAX(cost_ns / (governor->options.budget * BURST_SHARE),
-                    (double)governor->hot->len * MIN_SLOT_NS);
-    /* Gauges that match do the counting, and bursts only check on them. */
-    if (group->unseen.saturated && group->tracking && tracking__matches(group->tracking))
-        length_ns *= MIN(group->bursts, BURSTS_TO_MATCH);
+    group->leisure = leisure(group);
+    for (unsigned i = 0; i < governor->hot->len; i++) {
+        const struct group *other = governor->hot->pdata[i];
+
+        /* What a saturated group saves by its leisure is the target's to keep. */
+        cost_ns += other->burst_cost_ns / (other->unseen.saturated ? 1 : other->leisure);
+    }
+    length_ns = group->leisure *
+                MAX(cost_ns / burst_budget(governor), (double)governor->hot->len * MIN_SLOT_NS);
     group->slot = (struct slot){start_ns, length_ns, {0}};
     if (group->tracking) {
         gauges__search(gauges);

@@ -52,7 +52,8 @@ struct group {
     struct tracking *tracking;
     double burst_cost_ns; /* expected */
     unsigned bursts, cut_bursts, cool_in_a_row, cool_needed;
-    bool was_cut; /* its last burst */
+    unsigned leisure; /* how many times longer than the others its slots are */
+    bool was_cut;     /* its last burst */
 };
 
 struct governor {
@@ -63,7 +64,9 @@ struct governor {
     GHashTable *groups; /* number -> struct group */
     GPtrArray *hot;     /* the groups that have bursts */
     struct group *bursting;
-    unsigned timing; /* how many groups time calls */
+    uint64_t measured_ns, steady_cost_ns; /* at the last look at the steady probes */
+    double steady_load;                   /* their share of the time before that */
+    unsigned timing;                      /* how many groups time calls */
 };
 
 struct governor *governor__new(const struct prober_options *options, GError **error);
