@@ -9,7 +9,7 @@ usage() {
 
 packages="make gcc libc6-dev clang pkg-config libbpf-dev libelf-dev libdw-dev libzydis-dev
     libglib2.0-dev libiberty-dev zlib1g-dev libjansson-dev libcsv-dev libncurses-dev libdebuginfod-dev"
-test_packages="dwz libc6-dbg python3 g++ lld binutils libcmocka-dev bats jq procps tmux strace"
+test_packages="dwz libc6-dbg python3 g++ lld binutils libcmocka-dev bats jq procps libcap2-bin tmux strace"
 lint_packages="g++ clang-format clang-tidy shellcheck libcmocka-dev"
 
 # Ubuntu ships bpftool and perf with a kernel's tools. Those of any kernel will do for building.

@@ -72,6 +72,11 @@ launch() {
     assert_json .samples '.cut >= 0.9 * .kept and .kept >= 100'
 }
 
+@test "stacks get past an array that was never touched" {
+    launch -- ../obedient <<<$'sparse\nsparse\nsparse'
+    assert_samples 75 '_start;.*;work_sparse;work;' work_sparse
+}
+
 @test "samples that find no room are counted as lost, and the time stays true" {
     start_target a "${NOBODY[@]}" ../obedient
     start_profiler "${NOBODY[@]}" ../aeprof --func obedient_call -p "$target"

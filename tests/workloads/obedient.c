@@ -7,6 +7,7 @@
  *   exec [PROGRAM]       becomes that program, or this one again, which prints the "done"
  *   retire               the main thread exits, and another takes the orders
  *   deep                 works under 100 KB of stack
+ *   sparse               works under 40 KB of stack that is never touched
  *   quit
  *
  * Each set of calls prints "calls CALLS", and the CPU time that it took as "ns NANOSECONDS".
@@ -27,6 +28,7 @@ enum {
     CALLS = 1000,
     LINKS = 200000,
     DEEP_BYTES = 100000,
+    SPARSE_BYTES = 40000,
 };
 
 static void require(int holds, const char *what)
@@ -76,6 +78,15 @@ OPAQUE static void work_deep(void)
     KEEP_FRAME();
 }
 
+OPAQUE static void work_sparse(void)
+{
+    char filler[SPARSE_BYTES];
+
+    __asm__ volatile("" : : "r"(filler) : "memory");
+    work(NULL);
+    KEEP_FRAME();
+}
+
 static void await(pid_t child)
 {
     int status = 0;
@@ -113,6 +124,8 @@ static void carry_out(char *order)
         work(NULL);
     } else if (strcmp(order, "deep") == 0) {
         work_deep();
+    } else if (strcmp(order, "sparse") == 0) {
+        work_sparse();
     } else if (strcmp(order, "thread") == 0) {
         require(!pthread_create(&thread, NULL, work, NULL) && !pthread_join(thread, NULL), order);
     } else if (strcmp(order, "fork") == 0) {

@@ -3,6 +3,7 @@
 
 #include <fcntl.h>
 #include <glib.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 #include "target/threads.h"
@@ -44,4 +45,12 @@ bool *memory__written_pages(pid_t pid, uint64_t start, size_t count)
         written[i] =
             !known || ((states[i] & (PAGE_PRESENT | PAGE_SWAPPED)) && !(states[i] & PAGE_OF_FILE));
     return written;
+}
+
+void memory__make_present(pid_t tid, uint64_t address, size_t size)
+{
+    g_autofree void *unused = g_malloc(size);
+
+    process_vm_readv(tid, &(struct iovec){unused, size}, 1, &(struct iovec){(void *)address, size},
+                     1, 0);
 }

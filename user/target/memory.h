@@ -12,3 +12,5 @@ bool memory__write(int memory, uint64_t address, const void *bytes, size_t size)
 
 /* For each page from `start`, whether the process may have written it. The caller frees them. */
 bool *memory__written_pages(pid_t pid, uint64_t start, size_t count);
+/* Reads it, as far as it is readable. An untouched page becomes the shared page of zeros. */
+void memory__make_present(pid_t tid, uint64_t address, size_t size);

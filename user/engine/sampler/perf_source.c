@@ -184,6 +184,7 @@ static void read_stack(struct perf_source *source, const uint64_t *word, struct 
     sample->stack_address = sample->user.value[REGISTER_SP] - RED_ZONE;
     sample->stack_size = RED_ZONE + size;
     sample->stack_limited = size == room;
+    sample->stack_ends_at_hole = size < room;
 }
 
 static void on_sample(struct perf_source *source, const struct perf_event_header *record)

@@ -5,10 +5,12 @@
 #include "base/system.h"
 #include "engine/sampler/kernel_symbols.h"
 #include "sampler_types.h"
+#include "target/memory.h"
 #include "unwind/unwind.h"
 
 #define MAX_USER_FRAMES 8192
 #define SYMBOL_LINES_AT_ONCE 15000
+#define HOLE_BYTES (64UL << 10)
 #define RESCAN_INTERVAL_NS (100 * NS_PER_MS)
 
 struct recorder {
@@ -141,6 +143,9 @@ static bool unwind(struct recorder *recorder, const struct process *process,
         path[i] = (struct location){frame->binary, frame->address,
                                     frame->executing ? LOCATION_EXECUTING : LOCATION_CALLING};
     }
+    /* A large array that was never touched. Once it has been read, later copies get past it. */
+    if (end == UNWIND_OUT_OF_STACK && sample->stack_ends_at_hole)
+        memory__make_present(sample->tid, sample->stack_address + sample->stack_size, HOLE_BYTES);
     if (end == UNWIND_TOO_DEEP || (end == UNWIND_OUT_OF_STACK && sample->stack_limited))
         recorder->counts.cut++;
     else if (end != UNWIND_WHOLE)

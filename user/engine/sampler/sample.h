@@ -20,7 +20,8 @@ struct sample {
     const uint8_t *stack; /* the user stack, from `stack_address` up */
     uint64_t stack_address;
     size_t stack_size;
-    bool stack_limited; /* no more of it could be copied */
+    bool stack_ends_at_hole; /* the copy stopped at a page that was not present */
+    bool stack_limited;      /* no more of it could be copied */
 };
 
 enum sample_verdict {
