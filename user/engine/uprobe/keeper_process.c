@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "base/system.h"
+#include "engine/uprobe/anchors.h"
 #include "engine/uprobe/keeper_protocol.h"
 
 /* Most children have called exec by then, and need no sweep. */
@@ -29,6 +30,7 @@ struct service {
     const struct programs *programs;
     int channel;
     struct ring_buffer *alarms;
+    struct anchors *anchors;
     GHashTable *held; /* group -> struct held */
     GArray *news;     /* not yet sent: a stopped aeprof reads none */
     struct keeper_message message;
@@ -103,6 +105,15 @@ static uint64_t after(uint64_t start_ns, uint64_t length_ns)
     return length_ns == NEVER ? NEVER : start_ns + length_ns;
 }
 
+/* This is the slow part of placing, so it comes before any breakpoint, and trips do not wait. */
+static void anchor_all(struct service *service, struct link_request link)
+{
+    for (unsigned i = 0; service->anchors && i < link.count; i++, link.offsets++, link.cookies++) {
+        anchors__tracepoint(service->anchors, &link);
+        ring_buffer__consume(service->alarms);
+    }
+}
+
 static void put_in(struct service *service, int file)
 {
     struct keeper_order *order = &service->message.order;
@@ -113,8 +124,10 @@ static void put_in(struct service *service, int file)
     uint64_t now;
 
     order->link.file = file;
+    order->link.anchors = service->anchors;
     order->link.offsets = service->message.words;
     order->link.cookies = service->message.words + order->link.count;
+    anchor_all(service, order->link);
     /* A burst counts once all of it is in. Steady probes must be able to trip from the first. */
     if (!steady)
         held->count = links__open(&order->link, held->fds, &refused);
@@ -284,6 +297,7 @@ void keeper__serve(const struct programs *programs, int channel)
     detach(programs, channel);
     service->programs = programs;
     service->channel = channel;
+    service->anchors = programs->multi_program < 0 ? anchors__new() : NULL;
     service->alarms = ring_buffer__new(programs->alarms, on_alarm, service, NULL);
     service->held = g_hash_table_new_full(NULL, NULL, NULL, held__free);
     service->news = g_array_new(false, false, sizeof(struct keeper_news));
@@ -299,5 +313,6 @@ void keeper__serve(const struct programs *programs, int channel)
     expire(service, NEVER);
     while (closers)
         g_usleep(5000);
+    anchors__free(service->anchors);
     _exit(0);
 }

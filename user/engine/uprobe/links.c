@@ -9,6 +9,7 @@
 
 #include "base/system.h"
 #include "engine/sampler/perf_event.h"
+#include "engine/uprobe/anchors.h"
 
 #define UPROBE_EVENT_TYPE "/sys/bus/event_source/devices/uprobe/type"
 
@@ -47,7 +48,7 @@ bool links__multi_works(int multi_program)
 }
 
 /* The link keeps the event alive. It runs the program in every thread of the process. */
-static int open_event(const struct link_request *request, const char *path)
+static int open_lone_event(const struct link_request *request, const char *path)
 {
     LIBBPF_OPTS(bpf_link_create_opts, options, .perf_event.bpf_cookie = request->cookies[0]);
     struct perf_event_attr attributes = {
@@ -62,6 +63,17 @@ static int open_event(const struct link_request *request, const char *path)
     attributes.type = strtoul(type, NULL, 10);
     event = perf_event__open(attributes, request->pid, -1);
     return event < 0 ? -1 : bpf_link_create(request->program, event, BPF_PERF_EVENT, &options);
+}
+
+static int open_event(const struct link_request *request, const char *path)
+{
+    int tracepoint = anchors__tracepoint(request->anchors, request);
+    /* It need not count. Being open is what puts the breakpoint in. */
+    struct perf_event_attr attributes = {
+        .type = PERF_TYPE_TRACEPOINT, .config = tracepoint, .disabled = true};
+
+    return tracepoint < 0 ? open_lone_event(request, path)
+                          : perf_event__open(attributes, request->pid, -1);
 }
 
 unsigned links__open(const struct link_request *request, int *fds, uint32_t *refused)

@@ -9,12 +9,15 @@
 #define ATTACH_UPROBE_MULTI 48
 #define MAX_LINK_PROBES 2048
 
+struct anchors;
+
 struct link_request {
     pid_t pid;  /* a process; without uprobe_multi, any live thread of it */
     bool multi; /* `program` was loaded for that kind of link */
     int program, file;
     uint32_t count;
     const uint64_t *offsets, *cookies;
+    struct anchors *anchors; /* or NULL */
 };
 
 /* Whether the kernel has uprobe_multi, with a PID filter that covers every thread. */
