@@ -3,13 +3,14 @@
 set -eu
 
 usage() {
-    echo "usage: $0 [--test] [--lint] [--bench]"
+    echo "usage: $0 [--test] [--vm] [--lint] [--bench]"
     echo "Installs the packages to build aeprof, and those for each make target that is named."
 }
 
 packages="make gcc libc6-dev clang pkg-config libbpf-dev libelf-dev libdw-dev libzydis-dev
     libglib2.0-dev libiberty-dev zlib1g-dev libjansson-dev libcsv-dev libncurses-dev libdebuginfod-dev"
 test_packages="dwz libc6-dbg python3 g++ lld binutils libcmocka-dev bats jq procps libcap2-bin tmux strace"
+vm_packages="qemu-system-x86 busybox-static xz-utils"
 lint_packages="g++ clang-format clang-tidy shellcheck libcmocka-dev"
 
 # Ubuntu ships bpftool and perf with a kernel's tools. Those of any kernel will do for building.
@@ -24,6 +25,7 @@ fi
 for option; do
     case $option in
     --test) packages="$packages $test_packages" ;;
+    --vm) packages="$packages $test_packages $vm_packages" ;;
     --lint) packages="$packages $lint_packages" ;;
     --bench) packages="$packages $bench_packages" ;;
     -h | --help) usage && exit 0 ;;
@@ -35,6 +37,11 @@ if ! command -v apt-get >/dev/null; then
     echo "$0: this system has no apt-get; install its equivalents of: $packages" >&2
     exit 1
 fi
+
+# Up to Debian 12, virtiofsd comes with QEMU.
+case $packages in
+*qemu*) grep -q '^VERSION_CODENAME=bookworm' /etc/os-release || packages="$packages virtiofsd" ;;
+esac
 
 set --
 for package in $packages; do

@@ -1,6 +1,7 @@
 #!/bin/bash
 # Runs the cmocka programs and .bats files that are named, and ends with "N passed, N failed".
 # A test that is skipped, crashes, runs out of time or is never reached has failed.
+# With TAGS, only the bats tests that have those tags run.
 set -uo pipefail
 
 export BATS_TEST_TIMEOUT=${BATS_TEST_TIMEOUT:-120}
@@ -31,7 +32,8 @@ run_suite() {
     local suite=$1 command=("$PROGRAM_TIMEOUT" "$1") status good bad
 
     [[ $suite == *.bats ]] &&
-        command=("$BATS_FILE_TIMEOUT" bats --tap --timing --print-output-on-failure "$suite")
+        command=("$BATS_FILE_TIMEOUT" bats --tap --timing --print-output-on-failure
+            ${TAGS:+--filter-tags "$TAGS"} "$suite")
     echo "== $suite"
     # The log is a file, not a pipe, so that a process left behind cannot hold up the run.
     : >"$log"

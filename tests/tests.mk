@@ -14,10 +14,16 @@ $(BUILD)/tests/unit/%: tests/unit/%.c $(LIBRARY)
 AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo) env -u SUDO_UID BUILD=$(abspath $(BUILD)) BPFTOOL=$(BPFTOOL)
 TESTS ?= $(UNIT_TESTS) $(wildcard tests/e2e/*.bats)
 
-.PHONY: test soak demo bench lint lint-format lint-shell lint-tidy
+.PHONY: test test-vm soak demo bench lint lint-format lint-shell lint-tidy
 
 test: all workloads $(filter-out %.bats,$(TESTS)) ## run the tests (TESTS=... picks some)
 	@$(AS_ROOT) tests/run.sh $(TESTS)
+
+VM_TESTS ?= $(shell grep -lE '^\S+ bats \w+_tags=.*vm' tests/e2e/*.bats)
+VM_TAGS ?= vm
+test-vm: all workloads ## run the tests tagged vm on Debian's kernel, under emulation
+	@$(AS_ROOT) $(if $(VM_KERNEL),VM_KERNEL=$(VM_KERNEL)) scripts/vm.sh \
+		env SLOWNESS=20 TAGS=$(VM_TAGS) tests/run.sh $(VM_TESTS)
 
 soak: all $(WORKLOADS)/vigilant ## attach 1,000 times to a target that checks itself
 	$(AS_ROOT) tests/soak.sh 1000
@@ -32,7 +38,7 @@ bench: all $(WORKLOADS)/actors-gcc-O2 $(WORKLOADS)/costs ## measure overhead and
 	@$(AS_ROOT) ROUNDS=$(ROUNDS) PARTS='$(PARTS)' tests/bench/bench.sh $(PROGRAMS)
 
 LINTED = $(sort $(shell find $(wildcard bpf include tests user vmlinux) -type f))
-TIDY := xargs -r -P 2 -I {} clang-tidy --quiet {} --
+TIDIED = $(patsubst %,$(BUILD)/tidy/%.passed,$(filter %.c %.cc,$(LINTED)))
 
 lint: lint-format lint-shell lint-tidy ## check formatting, C and shell code
 
@@ -43,9 +49,17 @@ lint-shell:
 	@shellcheck --external-sources --source-path=SCRIPTDIR .ci/run $(wildcard scripts/*.sh) \
 		$(filter %.sh %.bash %.bats,$(LINTED))
 
+lint-tidy: $(TIDIED)
+
+TIDY_FLAGS = $(if $(filter %.bpf.c,$<),$(BPF_FLAGS), \
+	$(if $(filter %.cc,$<),$(WORKLOAD_CXX_FLAGS),$(SOURCE_FLAGS)))
+
+# A file is checked again only once it, or something that it includes, has changed.
 # Without carets, clang leaves out its count of the warnings that it hid in system headers.
-lint-tidy: $(SKELETONS)
-	@printf '%s\n' $(filter-out %.bpf.c,$(filter %.c,$(LINTED))) | \
-		$(TIDY) $(SOURCE_FLAGS) -fno-caret-diagnostics
-	@printf '%s\n' $(filter %.cc,$(LINTED)) | $(TIDY) $(WORKLOAD_CXX_FLAGS) -fno-caret-diagnostics
-	@printf '%s\n' $(filter %.bpf.c,$(LINTED)) | $(TIDY) $(BPF_FLAGS) -fno-caret-diagnostics
+$(BUILD)/tidy/%.passed: % .clang-tidy | $(SKELETONS)
+	@mkdir -p $(@D)
+	@clang-tidy --quiet $< -- $(TIDY_FLAGS) -fno-caret-diagnostics
+	@$(CLANG) $(TIDY_FLAGS) -M -MP -MT $@ -MF $(@:.passed=.d) $<
+	@touch $@
+
+-include $(TIDIED:.passed=.d)

@@ -153,6 +153,7 @@ stop_listener() {
     [[ $(cat private/file) == old && -s private/ours && ! -L late ]]
 }
 
+# bats test_tags=vm
 @test "a signal sent to aeprof reaches the command once, and the report is written" {
     for name in INT TERM HUP; do
         rm -f ready signals

@@ -7,7 +7,7 @@ STEPS_AND_SENDS='actor_step|aether_send_message|scheduler_send_.*|messages'
 
 # profile_mix VARIANT MESSAGES PLACEMENT [AEPROF_OPTION...]
 profile_mix() {
-    profile "${@:4}" -- "$WORKLOADS/actors-$1" --messages "$2" "$3" --truth truth mix
+    profile "${@:4}" -- "$WORKLOADS/actors-$1" --messages "$(scaled "$2")" "$3" --truth truth mix
 }
 
 assert_mix_is_exact() {
@@ -36,6 +36,7 @@ assert_csv_cores_are_true() {
     assert_mix_is_exact gcc-O0
 }
 
+# bats test_tags=vm
 @test "gcc -O2: counts and misses are exact while threads move" {
     assert_mix_is_exact gcc-O2
 }
@@ -91,6 +92,7 @@ assert_csv_cores_are_true() {
     done
 }
 
+# bats test_tags=vm
 @test "--exact books each count to the core that it ran on" {
     profile_mix gcc-O2 3000 --pin --exact --no-patch
     assert_csv_cores_are_true

@@ -38,8 +38,10 @@ assert_cost() {
     assert_cost recursive 1000000 10
 }
 
+# bats test_tags=vm
 @test "recursion 200 deep is counted in full by uprobes" {
-    profile --func cost_recursive --exact --no-patch -- "$WORKLOADS/costs" recursive 16000
+    profile --func cost_recursive --exact --no-patch -- \
+        "$WORKLOADS/costs" recursive "$(scaled 16000)"
     assert_count cost_recursive "$(printed calls)"
 }
 

@@ -7,7 +7,7 @@ WHOLE=$WORKLOADS/actors-gcc-O2
 
 # compile FOLDER OUTPUT FLAG...: builds the actor workload from the sources in that folder.
 compile() {
-    gcc -O2 -std=gnu11 -D_GNU_SOURCE -pthread "${@:3}" -o "$2" "$1"/*.c
+    gcc -O2 -std=gnu11 -D_GNU_SOURCE -pthread "${@:3}" -o "$2" "$1"/*.c -lm
 }
 
 # copy_sources FOLDER STATEMENT: adds a first function, whose size shifts all the code after it.

@@ -11,6 +11,7 @@ settings() {
     grep -s . /proc/sys/kernel/{perf_event_paranoid,kptr_restrict,yama/ptrace_scope} || true
 }
 
+# bats test_tags=vm
 @test "as root, all that the other tests rely on is found, and nothing changes" {
     settings >before
     "$AEPROF" doctor >stdout

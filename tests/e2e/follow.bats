@@ -4,7 +4,7 @@
 load helpers
 
 # Too many calls for uprobes within the budget, so the exact count must come from hot counters.
-HOT=3000000
+HOT=$(scaled 3000000)
 FEW=2000
 
 # assert_followed FUNCTION MODE
@@ -32,6 +32,7 @@ assert_exit_is_harmless() {
     assert_followed counted_call threads
 }
 
+# bats test_tags=vm
 @test "calls are counted once across fork" {
     assert_followed counted_call fork
 }
@@ -44,6 +45,7 @@ assert_exit_is_harmless() {
     assert_followed counted_call spawn
 }
 
+# bats test_tags=vm
 @test "calls are counted before and after exec" {
     assert_followed counted_call exec
 }

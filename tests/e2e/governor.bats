@@ -43,13 +43,15 @@ true_count() {
     assert_near 'operation("actor_step").count' "$(true_count actor_step)" 10
 }
 
+# bats test_tags=vm
 @test "a saturated program with no such counter has its count withheld" {
-    profile --no-patch --func cost_50 -- "$WORKLOADS/costs" 50 40000000
+    profile --no-patch --func cost_50 -- "$WORKLOADS/costs" 50 "$(scaled 40000000)"
     assert_json 'operation("cost_50").count' '.kind == "absent" and (.why | test("--patch"))'
 }
 
+# bats test_tags=vm
 @test "when the load jumps while aeprof is stopped, the hot probes still go" {
-    start_target "$ACTORS" --wait --workers 1 --messages 50000000 ping-pong
+    start_target "$ACTORS" --wait --workers 1 --messages "$(scaled 50000000)" ping-pong
     attach
     kill -STOP "$profiler"
     kill -USR1 "$target"

@@ -8,6 +8,14 @@ WORKLOADS=$BUILD/tests/workloads
 export AEPROF WORKLOADS
 unset DEBUGINFOD_URLS # some distributions set it, and no test may depend on the network
 
+# How many times slower than a real one the machine is. `make test-vm` sets it.
+SLOWNESS=${SLOWNESS:-1}
+
+# scaled NUMBER: an amount of work that takes about as long here as NUMBER does on a real machine.
+scaled() {
+    echo $(($1 / SLOWNESS))
+}
+
 setup() {
     cd "$BATS_TEST_TMPDIR" || return
 }

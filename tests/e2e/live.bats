@@ -178,6 +178,7 @@ end_workload() {
     [[ ! -s stderr ]]
 }
 
+# bats test_tags=vm
 @test "SIGUSR2 leaves out what runs during the pause" {
     start_waiting_workload
     kill -USR2 "$profiler"

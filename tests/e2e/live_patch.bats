@@ -9,7 +9,8 @@ load process
 count_window() {
     local before
 
-    start_target "$WORKLOADS/actors-$1" --wait --move --truth truth mix
+    start_target "$WORKLOADS/actors-$1" --wait --move --messages "$(scaled 1000000)" \
+        --truth truth mix
     before=$(code_of "$target")
     attach --patch
     kill -USR1 "$target"
@@ -20,6 +21,7 @@ count_window() {
     wait "$target"
 }
 
+# bats test_tags=vm
 @test "--patch counts a known window exactly, with gcc" {
     count_window gcc-O2
     assert_truth exact

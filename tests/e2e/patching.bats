@@ -4,7 +4,7 @@
 
 load helpers
 
-HOT=2000000
+HOT=$(scaled 2000000)
 
 # Starts a shell under aeprof that waits at a gate, then runs programs that exec and dlopen.
 start_gated() {
@@ -15,6 +15,7 @@ start_gated() {
     wait_until test -e ready
 }
 
+# bats test_tags=vm
 @test "a counter keeps the flags, the registers and the red zone" {
     profile --func 'awkward_*' -- "$WORKLOADS/awkward" "$HOT"
     for name in state relative loop short; do

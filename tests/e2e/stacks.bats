@@ -48,11 +48,13 @@ assert_actor_stacks_are_whole() {
     assert_samples 95 ';main;holds_inlined;inlined_outer_\[i\];inlined_inner_\[i\];spin;chain_\[i\]'
 }
 
+# bats test_tags=vm
 @test "an inlined operation is a frame below its step" {
-    profile -- "$WORKLOADS/actors-gcc-O2" --messages 20000000 ping-pong
+    profile -- "$WORKLOADS/actors-gcc-O2" --messages "$(scaled 20000000)" ping-pong
     grep -Eq ';aether_step_safe;P[io]ng_step;mailbox_receive_\[i\][; ]' profile.folded
 }
 
+# bats test_tags=vm
 @test "threads that share a name are told apart by their entry" {
     profile -- "$WORKLOADS/stacks" threads 300
     assert_samples 40 '^[^;]*first_entry[^;]*;.*;first_entry;spin'

@@ -38,6 +38,7 @@ teardown() {
     diff expected found
 }
 
+# bats test_tags=vm
 @test "counts are exact in the user's command and its descendants" {
     profile -- sh -c './actors-gcc-O2 --messages 300000 --truth truth ring; true'
     assert_truth exact 'actor_step|mailbox_send'

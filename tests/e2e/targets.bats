@@ -40,6 +40,7 @@ profile_contained() {
     assert_whole_stacks
 }
 
+# bats test_tags=vm
 @test "a target in its own PID and mount namespaces, with its binary on a private tmpfs" {
     profile_contained
 }
@@ -133,6 +134,7 @@ reuse_a_pid() {
     assert_samples 95 ';work;make_calls;obedient_call' obedient_call
 }
 
+# bats test_tags=vm
 @test "a process whose main thread has exited" {
     start_target a
     order a retire
@@ -188,6 +190,7 @@ reuse_a_pid() {
     [[ $status == 125 && $output == *'aeprof itself'* ]]
 }
 
+# bats test_tags=vm
 @test "--cgroup counts its descendants and nothing else, by either form of the path" {
     local path
 

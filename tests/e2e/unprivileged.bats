@@ -38,6 +38,7 @@ launch() {
         >stdout 3>&-
 }
 
+# bats test_tags=vm
 @test "a launched actor program is counted exactly" {
     launch -- ../actors-gcc-O2 --truth truth mix
     assert_truth exact
