@@ -27,6 +27,12 @@ enum record_flag {
     RECORD_NO_USER_STACK = 1 << 3, /* inside exec or exit, or a worker of the kernel's */
 };
 
+/* Time off the CPU that has just ended. All zero in a timer's sample. */
+struct wait_record {
+    __u64 blocked_ns, runnable_ns;
+    __u64 threshold_ns; /* a shorter wait was kept with a chance of its length over this */
+};
+
 struct sample_record {
     __u64 time_ns;
     __u32 cost_ns; /* how long it took to make this record */
@@ -36,6 +42,7 @@ struct sample_record {
     __u16 kernel_depth;
     __u32 stack_size;
     __u64 stack_address;
+    struct wait_record wait;
     char thread_name[SAMPLER_NAME_SIZE];
     __u64 registers[SAMPLER_REGISTERS]; /* of user mode, by DWARF number */
     __u64 kernel_stack[SAMPLER_KERNEL_FRAMES];

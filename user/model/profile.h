@@ -7,6 +7,7 @@
 #include "model/figure.h"
 #include "model/losses.h"
 #include "model/role.h"
+#include "model/wait.h"
 
 enum method {
     METHOD_HOT_COUNTERS = 1 << 0,
@@ -58,7 +59,9 @@ struct thread {
 struct stack {
     uint32_t thread; /* index in profile.threads */
     uint32_t core;
-    uint64_t samples;
+    enum activity activity;
+    uint64_t samples;     /* on the CPU, so 0 in a stack that waited */
+    struct waited waited; /* off the CPU */
     bool whole;
     uint32_t depth;
     uint32_t *frames; /* indexes in profile.frames, root first; the profile g_frees it */

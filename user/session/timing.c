@@ -150,7 +150,9 @@ static void add_stack(const struct sampled_stack *sampled, void *context)
     stack = (struct stack){
         .thread = thread_index(timing, sampled->thread),
         .core = sampled->cpu,
+        .activity = sampled->activity,
         .samples = sampled->samples,
+        .waited = sampled->waited,
         .whole = sampled->whole,
         .depth = frames->len,
         .frames = g_new(uint32_t, frames->len),

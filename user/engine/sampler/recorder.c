@@ -146,6 +146,8 @@ static bool unwind(struct recorder *recorder, const struct process *process,
     /* A large array that was never touched. Once it has been read, later copies get past it. */
     if (end == UNWIND_OUT_OF_STACK && sample->stack_ends_at_hole)
         memory__make_present(sample->tid, sample->stack_address + sample->stack_size, HOLE_BYTES);
+    if (sample->activity != ACTIVITY_RUNNING)
+        return end == UNWIND_WHOLE;
     if (end == UNWIND_TOO_DEEP || (end == UNWIND_OUT_OF_STACK && sample->stack_limited))
         recorder->counts.cut++;
     else if (end != UNWIND_WHOLE)
@@ -167,6 +169,11 @@ static void keep(struct recorder *recorder, const struct process *process,
         recorder->highest_kernel_address =
             MAX(recorder->highest_kernel_address, sample->kernel_stack[i]);
     }
+    if (sample->activity != ACTIVITY_RUNNING) {
+        stacks__add_wait(recorder->stacks, &thread, sample->activity, sample->waited, whole,
+                         recorder->path, kernel_depth + user_depth);
+        return;
+    }
     stacks__add(recorder->stacks, &thread, sample->cpu, whole, recorder->path,
                 kernel_depth + user_depth);
     recorder->counts.kept++;
@@ -183,6 +190,9 @@ void recorder__add(struct recorder *recorder, struct sample *sample, const char 
         sample->in_uprobe = true;
     if (recorder->options.judge)
         verdict = recorder->options.judge(recorder->options.context, process, sample);
+    /* Every wait is part of the wall time, whatever probes were in place. */
+    if (sample->activity != ACTIVITY_RUNNING)
+        verdict = SAMPLE_KEEP;
     if (verdict == SAMPLE_OVERHEAD)
         recorder->counts.overhead++;
     else if (verdict == SAMPLE_DISTURBED)

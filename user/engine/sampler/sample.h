@@ -1,4 +1,4 @@
-/* One timer sample, before it is unwound. */
+/* One timer sample or one wait, before it is unwound. */
 #pragma once
 
 #include <stdbool.h>
@@ -6,11 +6,14 @@
 #include <sys/types.h>
 
 #include "arch/registers.h"
+#include "model/wait.h"
 
 struct sample {
     uint64_t time_ns;
     pid_t pid, tid; /* in aeprof's PID namespace */
     unsigned cpu;
+    enum activity activity;
+    struct waited waited; /* unless it was running */
     struct registers user;
     bool in_kernel;
     bool in_system_call; /* in the kernel because it asked, not because of a trap or interrupt */

@@ -79,8 +79,10 @@ static void on_sample(void *context, struct sample *sample, const char *thread_n
 {
     struct sampler *sampler = context;
 
-    sampler->samples++;
-    sampler->samples_cost_ns += cost_ns;
+    if (sample->activity == ACTIVITY_RUNNING) {
+        sampler->samples++;
+        sampler->samples_cost_ns += cost_ns;
+    }
     apply_changes(sampler, sample->time_ns);
     recorder__add(sampler->recorder, sample, thread_name);
 }

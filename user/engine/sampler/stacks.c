@@ -12,6 +12,8 @@ struct tally {
     const struct sampled_thread *thread;
     unsigned cpu;
     bool whole;
+    enum activity activity;
+    struct waited waited;
     uint64_t samples;
     uint64_t recent; /* those that stacks__each_recent has not given yet */
 };
@@ -92,7 +94,8 @@ static gboolean same_tally(const void *left, const void *right)
 {
     const struct tally *a = left, *b = right;
 
-    return a->path == b->path && a->thread == b->thread && a->cpu == b->cpu && a->whole == b->whole;
+    return a->path == b->path && a->thread == b->thread && a->cpu == b->cpu &&
+           a->whole == b->whole && a->activity == b->activity;
 }
 
 struct stacks *stacks__new(void)
@@ -163,15 +166,30 @@ static const struct sampled_thread *intern_thread(struct stacks *stacks,
     return add_copy(stacks->threads, &thread, sizeof thread);
 }
 
+static struct tally *intern_tally(struct stacks *stacks, struct tally key,
+                                  const struct location *path, size_t depth)
+{
+    while (depth-- > 0)
+        key.path = intern_node(stacks, (struct node){key.path, &path[depth]});
+    return intern(stacks->tallies, &key, sizeof key);
+}
+
+void stacks__add_wait(struct stacks *stacks, const struct sampled_thread *thread,
+                      enum activity activity, struct waited waited, bool whole,
+                      const struct location *path, size_t depth)
+{
+    struct tally key = {
+        .thread = intern_thread(stacks, *thread), .whole = whole, .activity = activity};
+
+    waited__add(&intern_tally(stacks, key, path, depth)->waited, waited);
+}
+
 void stacks__add(struct stacks *stacks, const struct sampled_thread *thread, unsigned cpu,
                  bool whole, const struct location *path, size_t depth)
 {
     struct tally key = {.thread = intern_thread(stacks, *thread), .cpu = cpu, .whole = whole};
-    struct tally *tally;
+    struct tally *tally = intern_tally(stacks, key, path, depth);
 
-    while (depth-- > 0)
-        key.path = intern_node(stacks, (struct node){key.path, &path[depth]});
-    tally = intern(stacks->tallies, &key, sizeof key);
     tally->samples++;
     if (!tally->recent++)
         g_ptr_array_add(stacks->recent, tally);
@@ -187,7 +205,9 @@ static struct sampled_stack unfold(const struct tally *tally, uint64_t samples,
         .thread = tally->thread,
         .cpu = tally->cpu,
         .whole = tally->whole,
+        .activity = tally->activity,
         .samples = samples,
+        .waited = tally->waited,
         .depth = locations->len,
         .locations = (const struct location *const *)locations->pdata,
     };

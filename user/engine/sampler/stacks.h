@@ -4,6 +4,7 @@
 #include <sys/types.h>
 
 #include "binary/binary.h"
+#include "model/wait.h"
 
 enum location_kind {
     LOCATION_EXECUTING, /* the address is the next instruction's: a leaf or a signal's victim */
@@ -28,7 +29,9 @@ struct sampled_stack {
     const struct sampled_thread *thread;
     unsigned cpu;
     bool whole; /* it reaches _start or the thread's entry */
-    uint64_t samples;
+    enum activity activity;
+    uint64_t samples; /* on the CPU, so 0 in a stack that waited */
+    struct waited waited;
     size_t depth;
     const struct location *const *locations; /* innermost first, so the kernel's come first */
 };
@@ -43,6 +46,10 @@ void stacks__clear(struct stacks *stacks);
 /* Counts one sample. It copies what it keeps. `path` is innermost first. */
 void stacks__add(struct stacks *stacks, const struct sampled_thread *thread, unsigned cpu,
                  bool whole, const struct location *path, size_t depth);
+/* The same for time off the CPU, which belongs to no CPU and is never among the recent samples. */
+void stacks__add_wait(struct stacks *stacks, const struct sampled_thread *thread,
+                      enum activity activity, struct waited waited, bool whole,
+                      const struct location *path, size_t depth);
 
 /* `stack` and its array last for the visit; the thread and the locations, as long as `stacks`. */
 void stacks__each(const struct stacks *stacks,
