@@ -69,7 +69,7 @@ static enum unwind_end unwind(struct space *space, const struct registers *regis
 {
     static uint8_t stack[32 * PAGE];
     struct unwind_input input = {registers, stack,      registers->value[REGISTER_SP] - RED_ZONE,
-                                 0,         mapping_at, space};
+                                 0,         mapping_at, .context = space};
 
     input.stack_size = read_memory(space->pid, input.stack_address, stack, bytes);
     return unwind__stack(&input, frames, max, &depth);
@@ -186,6 +186,7 @@ static void every_instruction_unwinds(void **state)
         "gcc -O2 -static",
         "gcc -O2 -g -fno-asynchronous-unwind-tables",
         "clang -O0 -fno-asynchronous-unwind-tables -fno-unwind-tables",
+        "clang -O2 -fno-asynchronous-unwind-tables -fno-unwind-tables",
     };
 
     (void)state;

@@ -19,8 +19,21 @@ struct frame_layout {
 /* The frame of a function that keeps a frame pointer, once its prologue has run. */
 extern const struct frame_layout frame_pointer_layout;
 
-/* Follows the code from `code + at` to a return, and sees what it would take off the stack. */
-bool frame__simulate_return(const uint8_t *code, size_t size, size_t at, struct frame_layout *out);
+/* A place in some code. The positions are offsets from `code`. */
+struct frame_question {
+    const uint8_t *code;
+    size_t size, at;
+    bool executing;         /* `at` is not a return address */
+    size_t start, end;      /* of the function around it; both 0 if that is not known */
+    bool starts_with_entry; /* it is called, not a part that is jumped to */
+};
+
+/*
+ * Follows the code from the function's entry to the place, or else from there to a return, and sees
+ * what is on the stack. Either way, tells if it shows that a frame pointer would mislead.
+ */
+bool frame__simulate(const struct frame_question *question, struct frame_layout *out,
+                     bool *no_frame_pointer);
 
 /* Whether the `size` bytes before `address` can end with a call. */
 bool frame__follows_call(const uint8_t *address, size_t size);

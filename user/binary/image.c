@@ -8,9 +8,11 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/openat2.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/system.h"
@@ -73,6 +75,14 @@ int image__open_regular(const char *path)
     AUTO_CLOSE int handle = open(path, O_PATH | O_CLOEXEC);
 
     return image__reopen_regular(handle);
+}
+
+int image__find_in_root(int root, const char *path)
+{
+    struct open_how how = {.flags = O_PATH | O_CLOEXEC,
+                           .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS};
+
+    return root < 0 ? -1 : (int)syscall(SYS_openat2, root, path, &how, sizeof how);
 }
 
 int image__reopen_regular(int handle)

@@ -18,6 +18,8 @@ struct image {
 int image__open_regular(const char *path);
 /* The same for a descriptor opened with O_PATH, which stays open. */
 int image__reopen_regular(int handle);
+/* Opens `path` with O_PATH, and lets no link lead out of `root`. */
+int image__find_in_root(int root, const char *path);
 
 /* Takes over `fd`, even when it fails. These three set errno. */
 bool image__map(struct image *image, int fd);

@@ -60,6 +60,8 @@ void binary__renew_symbols(struct binary *binary);
 
 /* As binary__open, but it also takes the files of dwz, which have no segments. */
 struct binary *binary__open_debug_file(int fd, const char *path);
+/* The ELF file inside .gnu_debugdata, or NULL. */
+struct binary *binary__open_mini_debug(const struct binary *binary);
 bool binary__has_own_dwarf(const struct binary *binary);
 /* NULL if it has none. The caller frees it. */
 GBytes *binary__build_id(const struct binary *binary);

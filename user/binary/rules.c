@@ -169,14 +169,26 @@ void frame_rule__from_layout(struct frame_rule *rule, const struct frame_layout 
 }
 
 /* For PLTs, the start-up files, and programs built without tables. */
-static void rule_from_code(struct binary *binary, uint64_t address, struct frame_rule *rule)
+static void rule_from_code(struct binary *binary, uint64_t address, bool executing,
+                           struct frame_rule *rule)
 {
-    const Elf64_Phdr *segment = binary__segment_at(binary, address);
+    const Elf64_Phdr *segment = binary__segment_at(binary, address - !executing);
+    const struct symbol *function = binary__function_at(binary, address - !executing);
+    struct frame_question question = {.executing = executing};
     struct frame_layout layout;
 
     rule->kind = RULE_NONE;
-    if (!segment || !frame__simulate_return(binary->image.bytes + segment->p_offset,
-                                            segment->p_filesz, address - segment->p_vaddr, &layout))
+    if (!segment)
+        return;
+    question.code = binary->image.bytes + segment->p_offset;
+    question.size = segment->p_filesz;
+    question.at = address - segment->p_vaddr;
+    if (function && function->address >= segment->p_vaddr) {
+        question.start = function->address - segment->p_vaddr;
+        question.end = question.start + function->size;
+        question.starts_with_entry = !strstr(function->name, ".cold");
+    }
+    if (!frame__simulate(&question, &layout, &rule->no_frame_pointer))
         return;
     frame_rule__from_layout(rule, &layout);
     if (follows_clone(binary, address))
@@ -197,7 +209,7 @@ static void compile(struct binary *binary, uint64_t address, bool executing,
         if (is_entry_code(binary, within))
             rule->kind = RULE_ROOT;
         else
-            rule_from_code(binary, address, rule);
+            rule_from_code(binary, address, executing, rule);
     }
 }
 

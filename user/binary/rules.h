@@ -29,6 +29,7 @@ enum rule_kind {
 struct frame_rule {
     uint8_t kind; /* enum rule_kind */
     bool planted; /* the return address was put there by hand: it is the start of a function */
+    bool no_frame_pointer; /* the code shows that it keeps none that can be followed */
     uint8_t count;
     struct recipe cfa;
     /* The first `count` are used. Other registers keep their values, and SP becomes the CFA. */

@@ -6,8 +6,6 @@
  */
 #include <elfutils/libdwelf.h>
 #include <fcntl.h>
-#include <linux/openat2.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 #include <zlib.h>
 
@@ -78,9 +76,7 @@ static struct binary *accept_file(const struct binary *binary, int fd, const cha
 
 static int open_in_root(int root, const char *path)
 {
-    struct open_how how = {.flags = O_PATH | O_CLOEXEC,
-                           .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS};
-    AUTO_CLOSE int handle = root < 0 ? -1 : (int)syscall(SYS_openat2, root, path, &how, sizeof how);
+    AUTO_CLOSE int handle = image__find_in_root(root, path);
 
     return image__reopen_regular(handle);
 }

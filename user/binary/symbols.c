@@ -186,6 +186,16 @@ static void add_candidates(struct binary *binary, struct symbol_table *table, GA
     }
 }
 
+static void read_mini_debug(struct symbol_table *table, const struct binary *binary,
+                            GArray *candidates)
+{
+    struct binary *mini = binary__open_mini_debug(binary);
+
+    if (mini)
+        read_section(table, mini, NULL, SHT_SYMTAB, candidates);
+    binary__unref(mini);
+}
+
 static struct symbol_table *table_of(struct binary *binary)
 {
     g_autoptr(GArray) candidates = NULL;
@@ -205,6 +215,8 @@ static struct symbol_table *table_of(struct binary *binary)
     candidates = g_array_new(false, false, sizeof(struct candidate));
     table->full = read_section(table, file, file == binary ? NULL : binary->debug.twin, SHT_SYMTAB,
                                candidates);
+    if (!table->full)
+        read_mini_debug(table, binary, candidates);
     read_section(table, binary, NULL, SHT_DYNSYM, candidates);
     add_candidates(binary, table, candidates);
     return table;

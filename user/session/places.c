@@ -89,8 +89,10 @@ static struct place *place_in_binary(struct places *places, const struct locatio
 
         if (!frame.name) {
             g_autofree char *file = g_path_get_basename(path);
+            struct address_range function;
+            bool described = binary__described_range(location->binary, address, &function);
 
-            made_up = g_strdup_printf("%s+0x%" PRIx64, file, address);
+            made_up = g_strdup_printf("%s+0x%" PRIx64, file, described ? function.start : address);
             frame.name = made_up;
         }
         place->frames[i] = profile__add_frame(places->profile, &frame);
@@ -107,6 +109,8 @@ static struct place *place_in_memory(struct places *places, const struct locatio
         return place;
     if (frame.kernel)
         frame.name = sampler__kernel_name(places->sampler, location->address);
+    if (location->kind == LOCATION_GENERATED)
+        frame.name = sampler__generated_name(places->sampler, location->address);
     if (!frame.name)
         frame.name = "[unknown]";
     place->frames[0] = profile__add_frame(places->profile, &frame);

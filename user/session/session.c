@@ -41,6 +41,16 @@ static enum sample_verdict judge(void *context, const struct process *process,
     return prober__judge(session->counting->prober, sample);
 }
 
+static bool leave_stub(void *context, const struct process *process, uint64_t *address)
+{
+    const struct hot *hot = ((struct session *)context)->counting->hot;
+    struct sample victim = {.user.value[REGISTER_IP] = *address};
+    bool left = !hot || hot__judge(hot, process, &victim) == SAMPLE_KEEP;
+
+    *address = victim.user.value[REGISTER_IP];
+    return left;
+}
+
 static void on_code(void *context, pid_t pid, const struct mapping *mapping)
 {
     struct session *session = context;
@@ -119,6 +129,7 @@ static bool start_engines(struct session *session, GError **error)
         .binaries = session->survey->binaries,
         .context = session,
         .judge = judge,
+        .leave_stub = leave_stub,
         .on_code = on_code,
         .on_exec = on_exec,
         .on_fork = on_fork,

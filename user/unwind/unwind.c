@@ -76,6 +76,8 @@ static bool guess(struct machine *machine, const struct frame_rule *rule)
 
     if (rule && rule->kind != RULE_NONE && try_guess(machine, rule))
         return true;
+    if (rule && rule->no_frame_pointer)
+        return false; /* the register is a distant caller's, and frames would go missing unseen */
     frame_rule__from_layout(&by_frame_pointer, &frame_pointer_layout);
     return try_guess(machine, &by_frame_pointer);
 }
@@ -120,6 +122,9 @@ enum unwind_end unwind__stack(const struct unwind_input *input, struct unwound_f
             return mapping ? UNWIND_NO_RULE : UNWIND_NO_MAPPING;
         }
         executing = rule && rule->kind == RULE_SIGNAL;
+        if (executing && input->leave_stub &&
+            !input->leave_stub(input->stub_context, input->context, &machine.value[REGISTER_IP]))
+            return UNWIND_NO_RULE;
     }
     return UNWIND_TOO_DEEP;
 }

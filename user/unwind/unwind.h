@@ -2,7 +2,7 @@
 #pragma once
 
 #include "arch/registers.h"
-#include "target/maps.h"
+#include "target/process.h"
 
 struct unwind_input {
     const struct registers *registers;
@@ -12,6 +12,9 @@ struct unwind_input {
     /* The resolved executable mapping that holds `address`, or NULL. */
     const struct mapping *(*mapping_at)(const void *context, uint64_t address);
     const void *context;
+    /* As in sampler_options, for the victims of signals. It may be NULL, and gets `context` too. */
+    bool (*leave_stub)(void *stub_context, const struct process *process, uint64_t *address);
+    void *stub_context;
 };
 
 struct unwound_frame {

@@ -25,14 +25,18 @@ struct path {
     size_t at;
     struct value sp, fp;
     struct value popped_from[REGISTER_COUNT];
-    bool binding;    /* has just pushed a word of the GOT, as the head of a PLT does */
-    uint32_t pushed; /* registers pushed on the way: popping them restores nothing new */
+    struct value pushed_at[REGISTER_COUNT];
+    bool after_call;
+    struct value doubted_sp; /* at a call that is followed by what could be another function */
+    bool binding;            /* has just pushed a word of the GOT, as the head of a PLT does */
+    uint32_t pushed;         /* registers pushed on the way: popping them restores nothing new */
 };
 
 struct simulation {
     ZydisDecoder decoder;
-    const uint8_t *code;
-    size_t size;
+    const struct frame_question *question;
+    bool from_entry; /* to the place, and not from the place to a return */
+    bool no_frame_pointer;
     unsigned steps, branch_count;
     size_t branches[MAX_BRANCHES]; /* those met so far, so that loops end */
 };
@@ -91,6 +95,25 @@ static void assign(struct path *path, ZydisMnemonic mnemonic, const ZydisDecoded
         target->base = UNKNOWN;
 }
 
+static void push(struct path *path, unsigned reg)
+{
+    path->sp.offset -= STACK_SLOT;
+    if (reg != UNKNOWN && !(path->pushed & 1U << reg))
+        path->pushed_at[reg] = path->sp;
+    path->pushed |= 1U << reg;
+}
+
+/* After a call that never returns come padding and the next function. */
+static void watch_calls(struct path *path, const ZydisDecodedInstruction *info)
+{
+    ZydisMnemonic mnemonic = info->mnemonic;
+
+    if (path->after_call && (mnemonic == ZYDIS_MNEMONIC_NOP || mnemonic == ZYDIS_MNEMONIC_ENDBR64 ||
+                             mnemonic == ZYDIS_MNEMONIC_PUSH || mnemonic == ZYDIS_MNEMONIC_SUB))
+        path->doubted_sp = path->sp;
+    path->after_call = mnemonic == ZYDIS_MNEMONIC_CALL;
+}
+
 static void execute(struct path *path, const ZydisDecodedInstruction *info,
                     const ZydisDecodedOperand *operands)
 {
@@ -98,8 +121,7 @@ static void execute(struct path *path, const ZydisDecodedInstruction *info,
                     operands->type == ZYDIS_OPERAND_TYPE_MEMORY &&
                     operands->mem.base == ZYDIS_REGISTER_RIP;
     if (info->mnemonic == ZYDIS_MNEMONIC_PUSH) {
-        path->pushed |= 1U << callee_saved(operands);
-        path->sp.offset -= STACK_SLOT;
+        push(path, callee_saved(operands));
     } else if (info->mnemonic == ZYDIS_MNEMONIC_POP) {
         pop(path, callee_saved(operands));
     } else if (info->mnemonic == ZYDIS_MNEMONIC_LEAVE) {
@@ -111,11 +133,33 @@ static void execute(struct path *path, const ZydisDecodedInstruction *info,
     }
 }
 
-static bool finish(const struct path *path, struct frame_layout *out)
+/* The path began at the entry, where the return address was on top of the stack. */
+static bool arrive(struct simulation *simulation, const struct path *path, struct frame_layout *out)
+{
+    bool by_frame_pointer = path->fp.base == X86_RSP && path->pushed_at[X86_RBP].base == X86_RSP &&
+                            path->fp.offset == path->pushed_at[X86_RBP].offset;
+    const struct value *base = by_frame_pointer ? &path->fp : &path->sp;
+
+    simulation->no_frame_pointer = !by_frame_pointer;
+    *out = (struct frame_layout){.base = by_frame_pointer ? X86_RBP : X86_RSP,
+                                 .offset = STACK_SLOT - base->offset};
+    out->saved_at[X86_RIP] = -STACK_SLOT;
+    for (unsigned reg = 0; reg < X86_RIP; reg++)
+        if (path->pushed_at[reg].base == X86_RSP)
+            out->saved_at[reg] = path->pushed_at[reg].offset - STACK_SLOT;
+    return base->base == X86_RSP && out->offset >= STACK_SLOT;
+}
+
+static bool finish(struct simulation *simulation, const struct path *path, struct frame_layout *out)
 {
     /* The loader's resolver also takes off the two words that the PLT pushed for it. */
     int slots = path->binding ? 3 : 1;
 
+    /* With a realigned stack, a frame pointer finds the caller but not its stack pointer. */
+    simulation->no_frame_pointer |= path->sp.base == UNKNOWN;
+    /* A caller has a frame to take down, so this is the return of the function after it. */
+    if (path->doubted_sp.base == path->sp.base && path->doubted_sp.offset == path->sp.offset)
+        return false;
     *out = (struct frame_layout){.base = path->sp.base,
                                  .offset = path->sp.offset + slots * STACK_SLOT};
     out->saved_at[X86_RIP] = -STACK_SLOT;
@@ -146,22 +190,34 @@ static bool is_new_branch(struct simulation *simulation, size_t at)
     return true;
 }
 
+static bool ends_path(const ZydisDecodedInstruction *info)
+{
+    return info->mnemonic == ZYDIS_MNEMONIC_HLT || info->mnemonic == ZYDIS_MNEMONIC_UD2 ||
+           info->mnemonic == ZYDIS_MNEMONIC_INT3;
+}
+
 static bool follow(struct simulation *simulation, struct path path, struct frame_layout *out)
 {
+    const struct frame_question *question = simulation->question;
     ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
     ZydisDecodedInstruction info;
 
-    while (path.at < simulation->size && simulation->steps++ < MAX_STEPS &&
-           decode(&simulation->decoder, simulation->code + path.at, simulation->size - path.at,
-                  &info, operands)) {
-        bool conditional = info.meta.category == ZYDIS_CATEGORY_COND_BR;
+    while (simulation->steps++ < MAX_STEPS) {
+        bool conditional;
 
-        path.at += info.length;
-        if (leaves(&info, operands))
-            return finish(&path, out);
-        if (info.mnemonic == ZYDIS_MNEMONIC_HLT || info.mnemonic == ZYDIS_MNEMONIC_UD2 ||
-            info.mnemonic == ZYDIS_MNEMONIC_INT3)
+        if (simulation->from_entry && path.at == question->at)
+            return arrive(simulation, &path, out);
+        if (path.at >= question->size || (path.after_call && path.at == question->end) ||
+            (simulation->from_entry && (path.at < question->start || path.at >= question->end)) ||
+            !decode(&simulation->decoder, question->code + path.at, question->size - path.at, &info,
+                    operands) ||
+            ends_path(&info))
             return false;
+        conditional = info.meta.category == ZYDIS_CATEGORY_COND_BR;
+        path.at += info.length;
+        watch_calls(&path, &info);
+        if (leaves(&info, operands))
+            return !simulation->from_entry && finish(simulation, &path, out);
         if (!conditional && info.mnemonic != ZYDIS_MNEMONIC_JMP) {
             execute(&path, &info, operands);
             continue;
@@ -175,17 +231,33 @@ static bool follow(struct simulation *simulation, struct path path, struct frame
     return false;
 }
 
-bool frame__simulate_return(const uint8_t *code, size_t size, size_t at, struct frame_layout *out)
+static bool simulate(const struct frame_question *question, bool from_entry,
+                     struct frame_layout *out, bool *no_frame_pointer)
 {
-    struct simulation simulation = {.code = code, .size = size};
-    struct path path = {.at = at, .sp = {X86_RSP, 0}, .fp = {X86_RBP, 0}};
+    struct simulation simulation = {.question = question, .from_entry = from_entry};
+    struct path path = {.at = from_entry ? question->start : question->at,
+                        .sp = {X86_RSP, 0},
+                        .fp = {X86_RBP, 0},
+                        .after_call = !from_entry && !question->executing,
+                        .doubted_sp = {UNKNOWN, 0}};
+    bool found;
 
     /* The push may be the instruction that has just run: ff 35 and a 4-byte offset. */
-    path.binding = at >= 6 && memcmp(code + at - 6, "\xff\x35", 2) == 0;
+    path.binding = path.at >= 6 && memcmp(question->code + path.at - 6, "\xff\x35", 2) == 0;
     for (unsigned reg = 0; reg < REGISTER_COUNT; reg++)
-        path.popped_from[reg].base = UNKNOWN;
+        path.popped_from[reg].base = path.pushed_at[reg].base = UNKNOWN;
     ZydisDecoderInit(&simulation.decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
-    return follow(&simulation, path, out);
+    found = follow(&simulation, path, out);
+    *no_frame_pointer |= simulation.no_frame_pointer;
+    return found;
+}
+
+bool frame__simulate(const struct frame_question *question, struct frame_layout *out,
+                     bool *no_frame_pointer)
+{
+    *no_frame_pointer = false;
+    return (question->starts_with_entry && simulate(question, true, out, no_frame_pointer)) ||
+           simulate(question, false, out, no_frame_pointer);
 }
 
 bool frame__follows_call(const uint8_t *address, size_t size)

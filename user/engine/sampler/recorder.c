@@ -3,6 +3,7 @@
 
 #include "arch/traps.h"
 #include "base/system.h"
+#include "engine/sampler/jit_maps.h"
 #include "engine/sampler/kernel_symbols.h"
 #include "sampler_types.h"
 #include "target/memory.h"
@@ -17,6 +18,7 @@ struct recorder {
     struct sampler_options options;
     struct process_table *processes;
     struct kernel_symbols *kernel;
+    struct jit_maps *jit;
     struct stacks *stacks;
     struct sample_counts counts;
     uint64_t highest_kernel_address;
@@ -31,6 +33,7 @@ struct recorder *recorder__new(const struct sampler_options *options)
     recorder->options = *options;
     recorder->processes = process_table__new();
     recorder->kernel = kernel_symbols__new("/proc/kallsyms");
+    recorder->jit = jit_maps__new();
     recorder->stacks = stacks__new();
     return recorder;
 }
@@ -40,6 +43,7 @@ void recorder__free(struct recorder *recorder)
     if (!recorder)
         return;
     stacks__free(recorder->stacks);
+    jit_maps__free(recorder->jit);
     kernel_symbols__free(recorder->kernel);
     process_table__free(recorder->processes);
     g_free(recorder);
@@ -63,6 +67,8 @@ void recorder__apply(struct recorder *recorder, const struct change *change)
 {
     struct process *process;
 
+    if (change->kind == CHANGE_FORK || change->kind == CHANGE_EXEC)
+        jit_maps__retire(recorder->jit, change->pid);
     if (change->kind == CHANGE_FORK) {
         process_table__fork(recorder->processes, change->parent, change->pid);
         return;
@@ -89,6 +95,7 @@ void recorder__work_ahead(struct recorder *recorder)
 
 void recorder__sweep(struct recorder *recorder)
 {
+    jit_maps__sweep(recorder->jit);
     process_table__sweep(recorder->processes);
 }
 
@@ -134,6 +141,8 @@ static bool unwind(struct recorder *recorder, const struct process *process,
         .stack_size = sample->stack_size,
         .mapping_at = mapping_at,
         .context = process,
+        .leave_stub = recorder->options.leave_stub,
+        .stub_context = recorder->options.context,
     };
     enum unwind_end end = unwind__stack(&input, recorder->frames, MAX_USER_FRAMES, depth);
 
@@ -142,6 +151,12 @@ static bool unwind(struct recorder *recorder, const struct process *process,
 
         path[i] = (struct location){frame->binary, frame->address,
                                     frame->executing ? LOCATION_EXECUTING : LOCATION_CALLING};
+        if (!frame->binary)
+            path[i] = (struct location){NULL,
+                                        jit_maps__identify(recorder->jit, sample->pid,
+                                                           frame->address - !frame->executing,
+                                                           sample->time_ns),
+                                        LOCATION_GENERATED};
     }
     /* A large array that was never touched. Once it has been read, later copies get past it. */
     if (end == UNWIND_OUT_OF_STACK && sample->stack_ends_at_hole)
@@ -215,6 +230,11 @@ struct stacks *recorder__stacks(const struct recorder *recorder)
 struct sample_counts recorder__counts(const struct recorder *recorder)
 {
     return recorder->counts;
+}
+
+const char *recorder__generated_name(struct recorder *recorder, uint64_t number)
+{
+    return jit_maps__name(recorder->jit, number);
 }
 
 const char *recorder__kernel_name(struct recorder *recorder, uint64_t address)

@@ -26,4 +26,5 @@ void recorder__reset(struct recorder *recorder);
 struct stacks *recorder__stacks(const struct recorder *recorder);
 /* All but the losses, which never get here. */
 struct sample_counts recorder__counts(const struct recorder *recorder);
+const char *recorder__generated_name(struct recorder *recorder, uint64_t number);
 const char *recorder__kernel_name(struct recorder *recorder, uint64_t address);

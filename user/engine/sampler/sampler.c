@@ -322,6 +322,11 @@ double sampler__cost(unsigned frequency)
     return frequency ? MIN(timer__interrupt_ns() / timer__period_ns(frequency), 1) : 0;
 }
 
+const char *sampler__generated_name(struct sampler *sampler, uint64_t number)
+{
+    return recorder__generated_name(sampler->recorder, number);
+}
+
 const char *sampler__kernel_name(struct sampler *sampler, uint64_t address)
 {
     return recorder__kernel_name(sampler->recorder, address);

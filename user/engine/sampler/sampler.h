@@ -14,6 +14,8 @@ struct sampler_options {
     /* Called before unwinding. It may change sample->user, to move a sample out of a stub. */
     enum sample_verdict (*judge)(void *context, const struct process *process,
                                  struct sample *sample);
+    /* Moves an address out of a stub, if it is in one. False if it is in a counter's own code. */
+    bool (*leave_stub)(void *context, const struct process *process, uint64_t *address);
     /*
      * A binary was mapped, or was there when sampler__watch was called. Not called for a fork. It
      * can come twice for one mapping. Any callback may be NULL.
@@ -67,5 +69,7 @@ double sampler__period_ns(const struct sampler *sampler);
 double sampler__cost(unsigned frequency);
 /* The CPU time that the samples so far have cost the targets, copying included. */
 double sampler__spent_ns(const struct sampler *sampler);
+/* The name of a LOCATION_GENERATED, or NULL. */
+const char *sampler__generated_name(struct sampler *sampler, uint64_t number);
 /* The kernel function that holds `address`, or NULL. */
 const char *sampler__kernel_name(struct sampler *sampler, uint64_t address);

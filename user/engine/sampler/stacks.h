@@ -10,6 +10,7 @@ enum location_kind {
     LOCATION_EXECUTING, /* the address is the next instruction's: a leaf or a signal's victim */
     LOCATION_CALLING,   /* the address is a return address */
     LOCATION_KERNEL,
+    LOCATION_GENERATED, /* code that has no file; the address is its number in jit_maps.h */
 };
 
 /* Interned: equal locations have the same address in memory. */
