@@ -14,13 +14,57 @@ char LICENSE[] SEC("license") = "Dual MIT/GPL";
 __u64 lost_processes;
 __u64 unseen_processes;
 
-/* The new children in the cgroup that share their parent's memory, until the reader asks. */
+/* The new children that share their parent's memory, until the reader asks. */
 struct {
     __uint(type, BPF_MAP_TYPE_LRU_HASH);
     __uint(max_entries, 4096);
     __type(key, __u32);
     __type(value, __u32);
 } borrowers SEC(".maps");
+
+/* Whether this CPU is serving a soft interrupt. It is kept only where idle CPUs are looked at. */
+struct {
+    __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+    __uint(max_entries, 1);
+    __type(key, __u32);
+    __type(value, bool);
+} serving SEC(".maps");
+
+static __always_inline bool *serving_here(void)
+{
+    const __u32 only = 0;
+
+    return bpf_map_lookup_elem(&serving, &only);
+}
+
+static __always_inline int set_serving(bool value)
+{
+    bool *flag = serving_here();
+
+    if (flag)
+        *flag = value;
+    return 0;
+}
+
+SEC("tp_btf/softirq_entry")
+int on_softirq_entry(void)
+{
+    return set_serving(true);
+}
+
+SEC("tp_btf/softirq_exit")
+int on_softirq_exit(void)
+{
+    return set_serving(false);
+}
+
+/* Of an idle CPU. */
+static __always_inline bool is_working(void)
+{
+    const bool *flag = serving_here();
+
+    return flag && *flag;
+}
 
 static __always_inline __u32 flags_of(struct task_struct *task, const struct pt_regs *interrupted,
                                       const struct pt_regs *user)
@@ -43,10 +87,10 @@ int on_tick(struct bpf_perf_event_data *context)
     struct task_struct *task = bpf_get_current_task_btf();
     struct draft draft = {.time_ns = bpf_ktime_get_ns()};
 
-    if (!task->pid)
+    if (!task->pid && !is_working())
         return 0;
     draft.pid = process_id(task);
-    if (!is_target(task, draft.pid))
+    if (task->pid && !is_target(task, draft.pid))
         return 0;
     draft.tid = visible_id(bpf_get_current_task());
     bpf_probe_read_kernel(&draft.user, sizeof draft.user, (void *)bpf_task_pt_regs(task));
@@ -88,13 +132,15 @@ int on_fork(__u64 *arguments)
     if (birth && birth->tid == child->pid)
         birth->tid = 0;
     if (child->pid != child->tgid) {
-        if (mode)
+        if (mode || everything)
             note_birth(child);
         return 0;
     }
     pid = process_id(child);
+    if (everything && pid)
+        note_memory(child, pid);
     if (mode && *mode != TARGET_WATCHED && *mode != TARGET_WAITING) {
-        const __u32 inherited = *mode == TARGET_FOLLOWED ? TARGET_FOLLOWED : TARGET_FORK;
+        const __u32 inherited = *mode == TARGET_WITH_FORKS ? TARGET_FORK : *mode;
 
         if (bpf_map_update_elem(&targets, &pid, &inherited, BPF_ANY) != 0)
             __sync_fetch_and_add(&lost_processes, 1);
@@ -114,7 +160,7 @@ int on_exec(void)
 
     if (mode && *mode == TARGET_WAITING)
         *mode = TARGET_FOLLOWED;
-    else if (mode && *mode == TARGET_FORK)
+    else if (mode && (*mode == TARGET_FORK || *mode == TARGET_OWN))
         bpf_map_delete_elem(&targets, &pid);
     return 0;
 }

@@ -150,6 +150,7 @@ static __always_inline void fill(struct sample_record *record, void *context,
     record->cpu = bpf_get_smp_processor_id();
     record->flags = draft->flags;
     record->wait = draft->wait;
+    record->cgroup_id = bpf_get_current_cgroup_id();
     record->stack_address = draft->stack_address;
     record->stack_size = draft->stack_size;
     bpf_get_current_comm(record->thread_name, sizeof record->thread_name);
@@ -180,7 +181,7 @@ static __always_inline bool send(void *context, const struct draft *draft, const
 
 static __always_inline bool has_no_user_stack(struct task_struct *task, const struct pt_regs *user)
 {
-    return (task->flags & PF_EXITING) || !user->ip ||
+    return (task->flags & (PF_EXITING | PF_KTHREAD)) || !user->ip ||
            BPF_CORE_READ_BITFIELD_PROBED(task, in_execve);
 }
 

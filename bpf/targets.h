@@ -14,6 +14,8 @@
 
 const volatile __u32 own_pid = 0;
 const volatile bool has_cgroup = false;
+/* Every task that has a number in aeprof's PID namespace is a target. */
+const volatile bool everything = false;
 
 struct {
     __uint(type, BPF_MAP_TYPE_HASH);
@@ -66,7 +68,9 @@ static __always_inline bool is_sampled(struct task_struct *task, __u32 pid)
     const __u64 *start_time;
 
     if (mode)
-        return *mode != TARGET_WAITING;
+        return *mode != TARGET_WAITING && *mode != TARGET_OWN;
+    if (everything)
+        return pid != 0;
     if (!(task->flags & PF_EXITING))
         return false;
     start_time = bpf_map_lookup_elem(&dying, &pid);

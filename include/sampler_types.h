@@ -18,6 +18,7 @@ enum target_mode {
     TARGET_WITH_FORKS,  /* sampled, and so are its forks */
     TARGET_FORK,        /* the same, until it calls exec */
     TARGET_WAITING,     /* becomes followed when it calls exec */
+    TARGET_OWN,         /* aeprof, or a fork of it that has not called exec: never sampled */
 };
 
 enum record_flag {
@@ -42,6 +43,7 @@ struct sample_record {
     __u16 kernel_depth;
     __u32 stack_size;
     __u64 stack_address;
+    __u64 cgroup_id;
     struct wait_record wait;
     char thread_name[SAMPLER_NAME_SIZE];
     __u64 registers[SAMPLER_REGISTERS]; /* of user mode, by DWARF number */

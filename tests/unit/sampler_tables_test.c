@@ -35,7 +35,8 @@ static void check_path(const struct sampled_stack *stack, void *seen)
 
 static void no_path_is_lost_or_merged(G_GNUC_UNUSED void **state)
 {
-    const struct sampled_thread thread = {1, 1, "process", "thread"};
+    const struct sampled_thread thread = {
+        .pid = 1, .tid = 1, .process_name = "process", .name = "thread"};
     g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
     struct stacks *stacks = stacks__new();
     struct location path[PATH_BITS];

@@ -54,6 +54,7 @@ struct frame {
 struct thread {
     pid_t pid, tid;
     const char *process_name, *name;
+    const char *cgroup; /* its path, or NULL */
 };
 
 struct stack {

@@ -55,7 +55,8 @@ static void charge(struct timing *timing, const struct operation *operation)
     struct account *account = account_of(timing, operation);
 
     /* A step that a send runs at once is not the cost of sending. */
-    if (account->serial == timing->serial || (operation->role == ROLE_ANY_SEND && timing->in_step))
+    if (account->serial == timing->serial || timing->stack->thread->uncounted ||
+        (operation->role == ROLE_ANY_SEND && timing->in_step))
         return;
     timing->in_step |= operation->role == ROLE_STEP;
     account->serial = timing->serial;
@@ -101,6 +102,21 @@ static bool runs(const struct place *place, const struct operation *operation)
     return false;
 }
 
+static guint hash_thread(const void *thread)
+{
+    return ((const struct sampled_thread *)thread)->tid ^
+           g_str_hash(((const struct sampled_thread *)thread)->name);
+}
+
+/* A thread is the same one before and after its operations began to be counted. */
+static gboolean same_thread(const void *left, const void *right)
+{
+    const struct sampled_thread *a = left, *b = right;
+
+    return a->pid == b->pid && a->tid == b->tid && a->cgroup == b->cgroup &&
+           g_str_equal(a->name, b->name) && g_str_equal(a->process_name, b->process_name);
+}
+
 static uint32_t thread_index(struct timing *timing, const struct sampled_thread *sampled)
 {
     struct profile *profile = timing->profile;
@@ -109,7 +125,7 @@ static uint32_t thread_index(struct timing *timing, const struct sampled_thread 
     if (!g_hash_table_lookup_extended(timing->threads, sampled, NULL, &index)) {
         struct thread thread = {sampled->pid, sampled->tid,
                                 profile__text(profile, sampled->process_name),
-                                profile__text(profile, sampled->name)};
+                                profile__text(profile, sampled->name), sampled->cgroup};
 
         index = GUINT_TO_POINTER(profile->threads->len);
         g_array_append_val(profile->threads, thread);
@@ -178,7 +194,7 @@ struct timing *timing__new(struct profile *profile, struct survey *survey, struc
         .stacks = sampler__stacks(sampler),
         .core_count = system__cpu_count(),
         .places = places__new(profile, survey, sampler),
-        .threads = g_hash_table_new(NULL, NULL),
+        .threads = g_hash_table_new(hash_thread, same_thread),
         .accounts = g_hash_table_new_full(NULL, NULL, NULL, g_free),
         .frames = g_array_new(false, false, sizeof(uint32_t)),
     };

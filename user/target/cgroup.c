@@ -10,6 +10,9 @@
 
 #include "base/system.h"
 
+/* FILEID_KERNFS: the file handle of a cgroup is its ID. */
+#define CGROUP_HANDLE 0xfe
+
 static int open_if_cgroup(const char *path)
 {
     int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
@@ -87,4 +90,31 @@ GArray *cgroup__processes(int directory)
             add_members(pids, entry->fts_path);
     fts_close(walk);
     return pids;
+}
+
+static char *path_of(int fd)
+{
+    g_autofree char *link = g_strdup_printf("/proc/self/fd/%d", fd);
+
+    return g_file_read_link(link, NULL);
+}
+
+/* Not from /proc/PID/cgroup: by now the process may have moved on, or ended. */
+const char *cgroup__path(uint64_t id)
+{
+    g_autofree struct file_handle *handle = g_malloc(sizeof *handle + sizeof id);
+    g_autofree char *root = hierarchy_root(), *path = NULL;
+    AUTO_CLOSE int hierarchy = root ? open_if_cgroup(root) : -1;
+    AUTO_CLOSE int directory = -1;
+
+    if (!root || hierarchy < 0)
+        return NULL;
+    handle->handle_bytes = sizeof id;
+    handle->handle_type = CGROUP_HANDLE;
+    memcpy(handle->f_handle, &id, sizeof id);
+    directory = open_by_handle_at(hierarchy, handle, O_PATH | O_CLOEXEC);
+    path = directory >= 0 ? path_of(directory) : NULL;
+    if (!path || !g_str_has_prefix(path, root))
+        return NULL;
+    return g_intern_string(path[strlen(root)] ? path + strlen(root) : "/");
 }

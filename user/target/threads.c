@@ -6,16 +6,28 @@
 
 #include "base/system.h"
 
-GArray *threads__list(pid_t pid)
+static GArray *ids_in(const char *path)
 {
-    g_autofree char *path = g_strdup_printf("/proc/%d/task", pid);
     g_autoptr(GDir) directory = g_dir_open(path, 0, NULL);
     GArray *threads = g_array_new(false, false, sizeof(pid_t));
     const char *name;
 
     while (directory && (name = g_dir_read_name(directory)))
-        g_array_append_vals(threads, &(pid_t){strtol(name, NULL, 10)}, 1);
+        if (g_ascii_isdigit(name[0]))
+            g_array_append_vals(threads, &(pid_t){strtol(name, NULL, 10)}, 1);
     return threads;
+}
+
+GArray *threads__list(pid_t pid)
+{
+    g_autofree char *path = g_strdup_printf("/proc/%d/task", pid);
+
+    return ids_in(path);
+}
+
+GArray *threads__processes(void)
+{
+    return ids_in("/proc");
 }
 
 char *threads__name(pid_t tid)

@@ -7,6 +7,8 @@
 
 /* An array of pid_t, which is empty if the process is gone. */
 GArray *threads__list(pid_t pid);
+/* Every process that /proc shows, kernel threads too: an array of pid_t. */
+GArray *threads__processes(void);
 /* The name of a thread or a process, or NULL. The caller frees it. */
 char *threads__name(pid_t tid);
 /*

@@ -11,14 +11,16 @@
 #include "engine/bpf_support.h"
 #include "engine/sampler/perf_event.h"
 #include "engine/sampler/source.h"
-#include "engine/sampler/timer.h"
 #include "sampler.skel.h"
+#include "target/threads.h"
 
 /* Room for about a second of ordinary stacks at 999 Hz, while the reader is busy elsewhere. */
 #define RING_BYTES_PER_CPU (4UL << 20)
 #define MIN_RING_BYTES (8UL << 20)
 #define MAX_RING_BYTES (64UL << 20)
 #define READ_ATTEMPTS 3
+/* The inode of the kernel's own PID namespace, PROC_PID_INIT_INO. */
+#define FIRST_PID_NAMESPACE 0xEFFFFFFCU
 #define READ_ENOUGH (-ECANCELED)
 
 G_STATIC_ASSERT(SAMPLER_REGISTERS == REGISTER_COUNT);
@@ -55,6 +57,7 @@ static int deliver(void *context, void *data, G_GNUC_UNUSED size_t size)
         .pid = record->pid,
         .tid = record->tid,
         .cpu = record->cpu,
+        .cgroup_id = record->cgroup_id,
         .in_kernel = record->flags & RECORD_IN_KERNEL,
         .in_system_call = record->flags & RECORD_IN_SYSTEM_CALL,
         .in_uprobe = record->flags & RECORD_STEPPING,
@@ -91,6 +94,16 @@ static bool set_cgroup(const struct bpf_source *source)
                                &source->options.cgroup, BPF_ANY) == 0;
 }
 
+/* What an idle CPU does belongs to no process, so only the kernel's own namespace may see it. */
+static void choose_scope(struct sampler_bpf *programs, bool everything)
+{
+    bool sees_idle_cpus = everything && bpf_support__pid_namespace() == FIRST_PID_NAMESPACE;
+
+    programs->rodata->everything = everything;
+    bpf_program__set_autoload(programs->progs.on_softirq_entry, sees_idle_cpus);
+    bpf_program__set_autoload(programs->progs.on_softirq_exit, sees_idle_cpus);
+}
+
 /* Sets errno when it fails. */
 static bool load(struct bpf_source *source)
 {
@@ -102,6 +115,7 @@ static bool load(struct bpf_source *source)
     programs->rodata->pid_namespace_inode = bpf_support__pid_namespace();
     programs->rodata->has_cgroup = source->options.cgroup >= 0;
     programs->rodata->own_pid = getpid();
+    choose_scope(programs, source->options.everything);
     programs->rodata->wakeup_bytes = ring_bytes() / 4;
     if (bpf_map__set_max_entries(programs->maps.samples, ring_bytes()) != 0 ||
         sampler_bpf__load(programs) != 0 || !set_cgroup(source) ||
@@ -114,7 +128,7 @@ static bool load(struct bpf_source *source)
 
 static bool start_timers(struct bpf_source *source, GError **error)
 {
-    struct perf_event_attr event = timer__event(source->options.period_ns);
+    struct perf_event_attr event = source->options.event;
     int program = bpf_program__fd(source->programs->progs.on_tick);
 
     event.disabled = 1;
@@ -162,10 +176,23 @@ static void remove_target(struct source *base, pid_t pid)
     bpf_map_delete_elem(targets_fd(source), &pid);
 }
 
-/* In one batch, because a walk from key to key starts over whenever its key is deleted. */
-static GArray *targets(struct source *base)
+static GArray *everything_but_aeprof(const struct bpf_source *source)
 {
-    struct bpf_source *source = own(base);
+    GArray *pids = threads__processes();
+
+    for (unsigned i = pids->len; i-- > 0;) {
+        uint32_t mode;
+
+        if (bpf_map_lookup_elem(targets_fd(source), &g_array_index(pids, pid_t, i), &mode) == 0 &&
+            (mode == TARGET_WAITING || mode == TARGET_OWN))
+            g_array_remove_index_fast(pids, i);
+    }
+    return pids;
+}
+
+/* In one batch, because a walk from key to key starts over whenever its key is deleted. */
+static GArray *chosen_targets(const struct bpf_source *source)
+{
     g_autofree pid_t *pids = g_new(pid_t, SAMPLER_MAX_PROCESSES);
     g_autofree uint32_t *modes = g_new(uint32_t, SAMPLER_MAX_PROCESSES);
     GArray *sampled = g_array_new(false, false, sizeof(pid_t));
@@ -178,6 +205,11 @@ static GArray *targets(struct source *base)
         if (modes[i] != TARGET_WAITING)
             g_array_append_val(sampled, pids[i]);
     return sampled;
+}
+
+static GArray *targets(struct source *source)
+{
+    return (own(source)->options.everything ? everything_but_aeprof : chosen_targets)(own(source));
 }
 
 static void pause_timers(struct source *base, bool paused)
@@ -251,7 +283,8 @@ struct source *bpf_source__new(const struct source_options *options, GError **er
     source->timers = perf_event__new_list();
     if (!load(source))
         bpf_support__load_failed(error, errno, "sampling");
-    else if (start_timers(source, error))
+    else if ((!options->everything || add(&source->source, getpid(), TARGET_OWN, error)) &&
+             start_timers(source, error))
         return &source->source;
     free_source(&source->source);
     return NULL;

@@ -6,7 +6,6 @@
 #include "base/system.h"
 #include "engine/sampler/source.h"
 #include "engine/sampler/task_events.h"
-#include "engine/sampler/timer.h"
 #include "target/exit_watch.h"
 #include "target/threads.h"
 
@@ -348,10 +347,8 @@ static bool is_allowed(struct perf_event_attr event)
 }
 
 /* The most that this kernel gives this user. */
-static struct perf_event_attr choose_event(uint64_t period_ns)
+static struct perf_event_attr choose_event(struct perf_event_attr event)
 {
-    struct perf_event_attr event = timer__event(period_ns);
-
     event.sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_CPU |
                         PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
     event.sample_regs_user = arch__perf_register_mask();
@@ -396,7 +393,7 @@ struct source *perf_source__new(const struct source_options *options, GError **e
         .free = free_source,
     };
     source->options = *options;
-    source->event = choose_event(options->period_ns);
+    source->event = choose_event(options->event);
     source->totals.user_mode_only = source->event.exclude_kernel;
     source->threads = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     source->living = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)exit_watch__free);

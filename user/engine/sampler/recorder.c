@@ -173,8 +173,9 @@ static bool unwind(struct recorder *recorder, const struct process *process,
 static void keep(struct recorder *recorder, const struct process *process,
                  const struct sample *sample, const char *thread_name)
 {
-    const struct sampled_thread thread = {sample->pid, sample->tid, (char *)process__name(process),
-                                          (char *)thread_name};
+    const struct sampled_thread thread = {
+        sample->pid,         sample->tid,    (char *)process__name(process),
+        (char *)thread_name, sample->cgroup, sample->uncounted};
     size_t kernel_depth = MIN(sample->kernel_depth, SAMPLER_KERNEL_FRAMES), user_depth = 0;
     bool whole = !sample->stack ||
                  unwind(recorder, process, sample, recorder->path + kernel_depth, &user_depth);

@@ -12,6 +12,9 @@ struct sample {
     uint64_t time_ns;
     pid_t pid, tid; /* in aeprof's PID namespace */
     unsigned cpu;
+    uint64_t cgroup_id; /* or 0 */
+    const char *cgroup; /* its path, interned; or NULL */
+    bool uncounted;     /* taken before its process's operations were counted */
     enum activity activity;
     struct waited waited; /* unless it was running */
     struct registers user;

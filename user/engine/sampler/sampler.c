@@ -7,10 +7,12 @@
 
 #include "base/system.h"
 #include "engine/bpf_support.h"
+#include "engine/sampler/backlog.h"
 #include "engine/sampler/recorder.h"
 #include "engine/sampler/sideband.h"
 #include "engine/sampler/source.h"
 #include "engine/sampler/timer.h"
+#include "target/cgroup.h"
 #include "target/threads.h"
 
 /*
@@ -20,6 +22,10 @@
 #define READ_INTERVAL_MS 100
 /* After a wakeup, further records gather for this long. */
 #define QUIET_MS 2
+/* How long the start of a run may wait for the mappings of the processes that are there. */
+#define FIRST_LOOK_NS (150 * NS_PER_MS)
+/* The name of process 0, which is what idle CPUs do for devices and timers. */
+#define IDLE_NAME "[interrupts]"
 #define SWEEP_INTERVAL_NS NS_PER_SECOND
 
 struct sampler {
@@ -28,6 +34,8 @@ struct sampler {
     struct source *source;
     struct sideband *sideband;
     struct recorder *recorder;
+    struct backlog *backlog;
+    GHashTable *cgroups; /* ID -> path, or NULL */
     uint64_t period_ns;
     uint64_t samples, samples_cost_ns;
     struct source_totals at_reset;
@@ -43,6 +51,10 @@ static void rescan_targets(struct sampler *sampler)
 {
     g_autoptr(GArray) pids = sampler->source->targets(sampler->source);
 
+    if (sampler->options.everything) {
+        backlog__add(sampler->backlog, pids);
+        return;
+    }
     for (unsigned i = 0; i < pids->len; i++)
         recorder__scan(sampler->recorder, g_array_index(pids, pid_t, i), NULL);
 }
@@ -53,7 +65,7 @@ static void announce_fork(struct sampler *sampler, const struct change *fork)
 
     if (sampler->options.on_fork)
         sampler->options.on_fork(sampler->options.context, fork->parent, fork->pid,
-                                 sampler->options.cgroup &&
+                                 (sampler->options.cgroup || sampler->options.everything) &&
                                      source->borrows_memory(source, fork->pid));
 }
 
@@ -64,6 +76,8 @@ static void apply_changes(struct sampler *sampler, uint64_t until_ns)
     if (until_ns > sampler->sideband_read_ns)
         sampler->sideband_read_ns = sideband__read(sampler->sideband);
     while ((change = sideband__next(sampler->sideband, until_ns))) {
+        if (change->kind == CHANGE_FORK)
+            backlog__hasten(sampler->backlog, change->parent);
         if (change->kind == CHANGE_UNKNOWN)
             rescan_targets(sampler);
         else
@@ -72,6 +86,17 @@ static void apply_changes(struct sampler *sampler, uint64_t until_ns)
             announce_fork(sampler, change);
         change__free(change);
     }
+}
+
+static const char *cgroup_of(struct sampler *sampler, uint64_t id)
+{
+    void *path = NULL;
+
+    if (id && !g_hash_table_lookup_extended(sampler->cgroups, GSIZE_TO_POINTER(id), NULL, &path)) {
+        path = (void *)cgroup__path(id);
+        g_hash_table_insert(sampler->cgroups, GSIZE_TO_POINTER(id), path);
+    }
+    return path;
 }
 
 static void on_sample(void *context, struct sample *sample, const char *thread_name,
@@ -84,7 +109,9 @@ static void on_sample(void *context, struct sample *sample, const char *thread_n
         sampler->samples_cost_ns += cost_ns;
     }
     apply_changes(sampler, sample->time_ns);
-    recorder__add(sampler->recorder, sample, thread_name);
+    backlog__hasten(sampler->backlog, sample->pid);
+    sample->cgroup = cgroup_of(sampler, sample->cgroup_id);
+    recorder__add(sampler->recorder, sample, sample->pid ? thread_name : IDLE_NAME);
 }
 
 void sampler__drain(struct sampler *sampler)
@@ -151,7 +178,9 @@ static bool open_sideband(struct sampler *sampler, GError **error)
 static bool open_source(struct sampler *sampler, GError **error)
 {
     const struct source_options options = {
-        .period_ns = sampler->period_ns,
+        .event = sampler__event(sampler) ? event__attributes(sampler__event(sampler))
+                                         : timer__event(sampler->period_ns),
+        .everything = sampler->options.everything,
         .wakeups = sampler->wakeups,
         .cgroup = sampler->options.cgroup ? *sampler->options.cgroup : -1,
         .on_sample = on_sample,
@@ -160,9 +189,9 @@ static bool open_source(struct sampler *sampler, GError **error)
 
     if (!sampler->bpf_error)
         sampler->source = bpf_source__new(&options, &sampler->bpf_error);
-    if (!sampler->source && sampler->options.cgroup)
-        return fail(error, sampler->bpf_error->code, "--cgroup needs BPF; %s",
-                    sampler->bpf_error->message);
+    if (!sampler->source && (sampler->options.cgroup || sampler->options.everything))
+        return fail(error, sampler->bpf_error->code, "%s needs BPF; %s",
+                    sampler->options.cgroup ? "--cgroup" : "-a", sampler->bpf_error->message);
     if (!sampler->source)
         sampler->source = perf_source__new(&options, error);
     return sampler->source;
@@ -177,6 +206,8 @@ struct sampler *sampler__new(const struct sampler_options *options, GError **err
     sampler = g_new0(struct sampler, 1);
     sampler->period_ns = timer__period_ns(options->frequency);
     sampler->recorder = recorder__new(options);
+    sampler->backlog = backlog__new(sampler->recorder);
+    sampler->cgroups = g_hash_table_new(NULL, NULL);
     sampler->wakeups = epoll_create1(EPOLL_CLOEXEC);
     sampler->options = *options;
     bpf_support__check(&sampler->bpf_error);
@@ -191,6 +222,7 @@ struct sampler *sampler__new(const struct sampler_options *options, GError **err
 
 static void leave_main_loop(struct sampler *sampler)
 {
+    backlog__stop(sampler->backlog);
     g_clear_handle_id(&sampler->ticker, g_source_remove);
     g_clear_handle_id(&sampler->listener, g_source_remove);
 }
@@ -204,6 +236,8 @@ void sampler__free(struct sampler *sampler)
     if (sampler->source)
         sampler->source->free(sampler->source);
     g_clear_error(&sampler->bpf_error);
+    backlog__free(sampler->backlog);
+    g_hash_table_unref(sampler->cgroups);
     recorder__free(sampler->recorder);
     system__close(&sampler->wakeups);
     g_free(sampler);
@@ -237,8 +271,25 @@ bool sampler__watch(struct sampler *sampler, pid_t pid, bool with_forks, GError 
 bool sampler__follow(struct sampler *sampler, pid_t pid, GError **error)
 {
     return threads__check_process(pid, error) &&
-           task_events__follow(sideband__events(sampler->sideband), pid, error) &&
+           (sampler->options.everything ||
+            task_events__follow(sideband__events(sampler->sideband), pid, error)) &&
            sampler->source->add(sampler->source, pid, TARGET_WAITING, error);
+}
+
+bool sampler__watch_all(struct sampler *sampler, pid_t waiting, GError **error)
+{
+    if ((waiting && !sampler->source->add(sampler->source, waiting, TARGET_WAITING, error)) ||
+        !task_events__watch_all(sideband__events(sampler->sideband), error))
+        return false;
+    recorder__apply(sampler->recorder, &(struct change){.kind = CHANGE_RENAME, .name = IDLE_NAME});
+    rescan_targets(sampler);
+    backlog__work(sampler->backlog, FIRST_LOOK_NS);
+    return true;
+}
+
+const struct event *sampler__event(const struct sampler *sampler)
+{
+    return sampler->options.event.name ? &sampler->options.event : NULL;
 }
 
 const GError *sampler__bpf_error(const struct sampler *sampler)
@@ -254,6 +305,8 @@ static struct source_totals totals(const struct sampler *sampler)
 bool sampler__user_mode_only(const struct sampler *sampler, uint64_t *cpu_ns)
 {
     *cpu_ns = totals(sampler).cpu_ns ? totals(sampler).cpu_ns - sampler->at_reset.cpu_ns : 0;
+    if (sampler__event(sampler))
+        *cpu_ns = 0;
     return totals(sampler).user_mode_only;
 }
 
@@ -304,7 +357,9 @@ struct sample_counts sampler__counts(const struct sampler *sampler)
 
 double sampler__spent_ns(const struct sampler *sampler)
 {
-    return sampler->samples * timer__interrupt_ns() + sampler->samples_cost_ns;
+    bool interrupts = !sampler__event(sampler) || sampler->options.event.type != PERF_TYPE_SOFTWARE;
+
+    return (interrupts ? sampler->samples * timer__interrupt_ns() : 0) + sampler->samples_cost_ns;
 }
 
 /* The timer keeps its beat, so each period holds one interrupt and one run of the BPF program. */
@@ -313,6 +368,8 @@ double sampler__period_ns(const struct sampler *sampler)
     double period = sampler->period_ns;
     double cost = sampler->samples ? sampler__spent_ns(sampler) / sampler->samples : 0;
 
+    if (sampler__event(sampler))
+        return 0;
     /* Ticks that cost most of a period are skipped, and then the sum means nothing. */
     return period - MIN(cost, period / 2);
 }

@@ -1,6 +1,7 @@
 /* The sampling engine: timer samples and mapping events in, aggregated stacks out. */
 #pragma once
 
+#include "engine/sampler/event.h"
 #include "engine/sampler/sample.h"
 #include "engine/sampler/stacks.h"
 #include "model/losses.h"
@@ -8,6 +9,8 @@
 
 struct sampler_options {
     unsigned frequency;
+    struct event event; /* if it has a name, it takes the timer's place */
+    bool everything;    /* all but aeprof is sampled; call sampler__watch_all */
     struct binary_cache *binaries;
     const int *cgroup; /* the directory of one whose processes are all sampled, or NULL */
     void *context;
@@ -22,7 +25,8 @@ struct sampler_options {
      */
     void (*on_code)(void *context, pid_t pid, const struct mapping *mapping);
     void (*on_exec)(void *context, pid_t pid);
-    /* `borrows_memory`: it shares its parent's, as after vfork. Known only in a cgroup. */
+    /* `borrows_memory`: it shares its parent's, as after vfork. Only in a cgroup or of everything.
+     */
     void (*on_fork)(void *context, pid_t parent, pid_t child, bool borrows_memory);
 };
 
@@ -40,6 +44,14 @@ void sampler__free(struct sampler *sampler);
 bool sampler__watch(struct sampler *sampler, pid_t pid, bool with_forks, GError **error);
 /* Samples a child that has not yet called exec, from that call on, with all its descendants. */
 bool sampler__follow(struct sampler *sampler, pid_t pid, GError **error);
+
+/*
+ * Starts on what all processes have mapped, and returns within a moment: the rest is read as the
+ * run goes on. `waiting` is a child that sampler__follow will be given, or 0.
+ */
+bool sampler__watch_all(struct sampler *sampler, pid_t waiting, GError **error);
+/* What takes the timer's place, or NULL. */
+const struct event *sampler__event(const struct sampler *sampler);
 
 /* Why it does without BPF, or NULL if it does not. */
 const GError *sampler__bpf_error(const struct sampler *sampler);
@@ -63,7 +75,7 @@ void sampler__stop(struct sampler *sampler);
 
 struct stacks *sampler__stacks(const struct sampler *sampler);
 struct sample_counts sampler__counts(const struct sampler *sampler);
-/* The CPU time that one sample stands for, less what taking the sample cost. */
+/* The CPU time that one sample stands for, less what taking it cost. 0 for an event. */
 double sampler__period_ns(const struct sampler *sampler);
 /* The share of a busy thread's time that the timer takes at this frequency, before any copying. */
 double sampler__cost(unsigned frequency);

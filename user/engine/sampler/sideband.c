@@ -3,6 +3,7 @@
 
 #include <limits.h>
 #include <sys/sysmacros.h>
+#include <unistd.h>
 
 #include "base/system.h"
 #include "engine/sampler/task_events.h"
@@ -40,6 +41,7 @@ struct sideband {
     struct binary_cache *binaries;
     struct task_events *events;
     size_t buffer_bytes;
+    pid_t own_pid;
     GQueue changes;
     uint64_t lost;      /* as the kernel has reported */
     uint64_t overflows; /* the times that a buffer was found full */
@@ -73,6 +75,7 @@ struct sideband *sideband__new(struct binary_cache *binaries, size_t buffer_byte
         .events =
             task_events__new(&(struct task_events_options){event, buffer_bytes, 1, wakeups}, error),
         .buffer_bytes = buffer_bytes,
+        .own_pid = getpid(),
     };
 
     return sideband.events ? g_memdup2(&sideband, sizeof sideband) : NULL;
@@ -123,6 +126,10 @@ static void parse(struct sideband *sideband, const union record *record)
     uint64_t time_ns = ((const uint64_t *)record)[record->header.size / sizeof(uint64_t) - 1];
     bool exec = record->header.misc & PERF_RECORD_MISC_COMM_EXEC;
 
+    /* Each other record starts with a PID, which is 0 outside our namespace and -1 once reaped. */
+    if (record->header.type != PERF_RECORD_LOST &&
+        ((pid_t)record->fork.pid <= 0 || (pid_t)record->fork.pid == sideband->own_pid))
+        return;
     switch (record->header.type) {
     case PERF_RECORD_MMAP2:
         describe_mapping(sideband, record, queue(sideband, CHANGE_MAP, record->map.pid, time_ns));

@@ -2,11 +2,13 @@
 #pragma once
 
 #include "base/error.h"
+#include "engine/sampler/event.h"
 #include "engine/sampler/sample.h"
 #include "sampler_types.h"
 
 struct source_options {
-    uint64_t period_ns;
+    struct perf_event_attr event; /* the timer, or what takes its place */
+    bool everything;
     int wakeups; /* an epoll set, which is told when a buffer is filling up */
     int cgroup;  /* the directory of one in which everything is sampled, or -1 */
     /* `cost_ns` is how long the sample took to make, if that is known. */

@@ -70,7 +70,8 @@ static gboolean same_thread(const void *left, const void *right)
 {
     const struct sampled_thread *a = left, *b = right;
 
-    return a->pid == b->pid && a->tid == b->tid && g_str_equal(a->name, b->name) &&
+    return a->pid == b->pid && a->tid == b->tid && a->cgroup == b->cgroup &&
+           a->uncounted == b->uncounted && g_str_equal(a->name, b->name) &&
            g_str_equal(a->process_name, b->process_name);
 }
 

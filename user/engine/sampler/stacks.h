@@ -24,6 +24,8 @@ struct location {
 struct sampled_thread {
     pid_t pid, tid;
     char *process_name, *name;
+    const char *cgroup; /* these two are as in struct sample */
+    bool uncounted;
 };
 
 struct sampled_stack {

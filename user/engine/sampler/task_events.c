@@ -154,6 +154,15 @@ bool task_events__watch(struct task_events *events, pid_t pid, bool with_childre
     return true;
 }
 
+bool task_events__watch_all(struct task_events *events, GError **error)
+{
+    for (unsigned i = 0; i < events->buffers->len; i++)
+        if (!connect_event(events, perf_event__open(events->options.event, -1, nth(events, i)->cpu),
+                           nth(events, i)))
+            return perf_event__failed(error, "the whole system");
+    return true;
+}
+
 GArray *task_events__descriptors(const struct task_events *events)
 {
     return events->descriptors;

@@ -20,6 +20,8 @@ void task_events__free(struct task_events *events);
 bool task_events__watch(struct task_events *events, pid_t pid, bool with_children, GError **error);
 /* Records a process from its next exec on, with all its descendants. */
 bool task_events__follow(struct task_events *events, pid_t pid, GError **error);
+/* Records every task, with one event for each CPU. */
+bool task_events__watch_all(struct task_events *events, GError **error);
 /* The descriptors of all those events. Emptying the array ends the recording. */
 GArray *task_events__descriptors(const struct task_events *events);
 
