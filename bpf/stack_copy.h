@@ -23,7 +23,7 @@
 /* The reader comes by on its own timer, and is woken only when this much is waiting. */
 const volatile __u64 wakeup_bytes = 0;
 
-__u64 lost_samples;
+__u64 lost_samples, lost_waits;
 
 struct birth {
     __u64 stack_pointer;
@@ -49,6 +49,8 @@ struct draft {
     __u64 stack_address;
     __u64 stack_size;
     struct wait_record wait;
+    const __u64 *kernel_stack; /* a whole array, if it was taken earlier */
+    int kernel_bytes;
     __u32 pid, tid;
     __u32 flags;
 };
@@ -80,8 +82,8 @@ static __always_inline struct birth *birth_of(int tid)
     return bpf_map_lookup_elem(&births, &slot);
 }
 
-/* The bytes from `start` to the top of the stack that it lies in. */
-static __always_inline __u64 live_size(struct task_struct *task, __u64 start)
+/* The bytes from `start` to the top of the stack that it lies in, or 0 if that is unknown. */
+static __always_inline __u64 known_size(struct task_struct *task, __u64 start)
 {
     const struct birth *birth = birth_of(task->pid);
     __u64 size = birth ? birth->stack_pointer + TOP_MARGIN - start : 0;
@@ -93,9 +95,13 @@ static __always_inline __u64 live_size(struct task_struct *task, __u64 start)
         return size;
     /* C libraries put a thread's control block above its stack, with its variables in between. */
     size = arch__thread_pointer(task) - start;
-    if (size <= SAMPLER_MAX_STACK)
-        return size;
-    size = readable_size(start);
+    return size <= SAMPLER_MAX_STACK ? size : 0;
+}
+
+static __always_inline __u64 live_size(struct task_struct *task, __u64 start)
+{
+    __u64 size = known_size(task, start) ?: readable_size(start);
+
     return size < SAMPLER_MAX_STACK ? size : SAMPLER_MAX_STACK;
 }
 
@@ -136,13 +142,9 @@ static __always_inline void copy_stack(__u8 *out, const struct draft *draft, con
     }
 }
 
-static __always_inline void fill(struct sample_record *record, void *context,
-                                 const struct draft *draft)
+static __always_inline void fill_header(struct sample_record *record, const struct draft *draft,
+                                        long kernel_bytes)
 {
-    long kernel_bytes = 0;
-
-    if (draft->flags & RECORD_IN_KERNEL)
-        kernel_bytes = bpf_get_stack(context, record->kernel_stack, sizeof record->kernel_stack, 0);
     record->kernel_depth = kernel_bytes > 0 ? kernel_bytes / sizeof(__u64) : 0;
     record->time_ns = draft->time_ns;
     record->pid = draft->pid;
@@ -153,8 +155,21 @@ static __always_inline void fill(struct sample_record *record, void *context,
     record->cgroup_id = bpf_get_current_cgroup_id();
     record->stack_address = draft->stack_address;
     record->stack_size = draft->stack_size;
-    bpf_get_current_comm(record->thread_name, sizeof record->thread_name);
     arch__dwarf_registers(record->registers, &draft->user);
+}
+
+static __always_inline void fill(struct sample_record *record, void *context,
+                                 const struct draft *draft)
+{
+    long kernel_bytes = draft->kernel_bytes;
+
+    if (draft->kernel_stack)
+        bpf_probe_read_kernel(record->kernel_stack, sizeof record->kernel_stack,
+                              draft->kernel_stack);
+    else if (draft->flags & RECORD_IN_KERNEL)
+        kernel_bytes = bpf_get_stack(context, record->kernel_stack, sizeof record->kernel_stack, 0);
+    fill_header(record, draft, kernel_bytes);
+    bpf_get_current_comm(record->thread_name, sizeof record->thread_name);
 }
 
 /* Sends the sample if its stack fits `capacity`: the size of a reservation must be a constant. */
@@ -168,7 +183,7 @@ static __always_inline bool send(void *context, const struct draft *draft, const
         return false;
     record = bpf_ringbuf_reserve(&samples, sizeof *record + capacity + step, 0);
     if (!record) {
-        __sync_fetch_and_add(&lost_samples, 1);
+        __sync_fetch_and_add(draft->wait.weight_ns ? &lost_waits : &lost_samples, 1);
         return true;
     }
     fill(record, context, draft);

@@ -31,7 +31,7 @@ enum record_flag {
 /* Time off the CPU that has just ended. All zero in a timer's sample. */
 struct wait_record {
     __u64 blocked_ns, runnable_ns;
-    __u64 threshold_ns; /* a shorter wait was kept with a chance of its length over this */
+    __u64 weight_ns; /* the time that it stands for: their sum, unless it was sampled */
 };
 
 struct sample_record {

@@ -101,7 +101,15 @@ struct signal_struct {
     atomic_t live;
 };
 
+struct sched_info {
+    unsigned long long run_delay;
+};
+
 struct task_struct {
+    unsigned int __state;
+    int on_cpu;
+    int exit_state;
+    struct sched_info sched_info;
     unsigned int flags;
     unsigned int in_execve : 1;
     int pid;
@@ -117,6 +125,17 @@ struct task_struct {
     unsigned long nivcsw;
     char comm[16];
     struct thread_struct thread;
+};
+
+struct seq_file;
+
+struct bpf_iter_meta {
+    struct seq_file *seq;
+};
+
+struct bpf_iter__task {
+    struct bpf_iter_meta *meta;
+    struct task_struct *task;
 };
 
 #pragma clang attribute pop

@@ -32,7 +32,7 @@ static const struct syntax syntax = {
 struct request {
     char **pids, **functions, **debug_files;
     char *duration, *frequency, *budget, *cgroup;
-    gboolean live, exact, patch, no_patch, version;
+    gboolean off_cpu, live, exact, patch, no_patch, version;
     char **arguments; /* what is left before the "--", from the program's name on */
     char **command;   /* borrowed: what follows the "--", or NULL */
 };
@@ -73,6 +73,8 @@ static bool request__parse(struct request *request, int argc, char **argv, struc
          "Put hot counters into running processes too, for exact counts", NULL},
         {"no-patch", 0, 0, G_OPTION_ARG_NONE, &request->no_patch,
          "Put no hot counters into the command's code", NULL},
+        {"off-cpu", 0, 0, G_OPTION_ARG_NONE, &request->off_cpu,
+         "Also measure time blocked and time waiting for a CPU", NULL},
         {"live", 0, 0, G_OPTION_ARG_NONE, &request->live,
          "Show rates and cycles as they change, like top", NULL},
         {0},
@@ -121,6 +123,7 @@ static int record(const struct request *request, struct outputs *outputs)
         .debug_files = request->debug_files,
         .frequency = DEFAULT_FREQUENCY,
         .exact = request->exact,
+        .off_cpu = request->off_cpu,
         .patch = request->no_patch ? PATCH_NEVER
                  : request->patch  ? PATCH_ALWAYS
                                    : PATCH_LAUNCHED,

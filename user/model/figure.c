@@ -47,6 +47,14 @@ struct figure figure__from_events(uint64_t events, double weight)
     return figure__scale(figure__estimate(events, low, gamma_quantile(events + 1, Z_95)), weight);
 }
 
+struct figure figure__from_variance(double value, double variance)
+{
+    double reach = Z_95 * sqrt(variance);
+
+    return reach > 0 ? figure__estimate(value, MAX(value - reach, 0), value + reach)
+                     : figure__exact(value);
+}
+
 struct figure figure__share(uint64_t part, uint64_t whole)
 {
     double share, middle, spread, z2 = Z_95 * Z_95;

@@ -25,6 +25,8 @@ struct figure figure__at_least(double value, const char *why);
 struct figure figure__absent(const char *why);
 /* `events` random events, each of which stands for `weight`, with the Poisson interval. */
 struct figure figure__from_events(uint64_t events, double weight);
+/* A sum that cannot be negative, with the normal interval. Exact if `variance` is 0. */
+struct figure figure__from_variance(double value, double variance);
 /* The share that `part` of `whole` random events stand for, with Wilson's interval. */
 struct figure figure__share(uint64_t part, uint64_t whole);
 

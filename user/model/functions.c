@@ -50,12 +50,17 @@ static void add_stacks(struct builder *builder)
         builder->samples += stack->samples;
         for (uint32_t level = 0; level < stack->depth; level++) {
             guint index = function_of[stack->frames[level]];
+            struct function_profile *function = function_at(builder, index);
 
-            if (charged[index] != i + 1)
-                function_at(builder, index)->total_samples += stack->samples;
+            if (charged[index] != i + 1) {
+                function->total_samples += stack->samples;
+                waits__add(&function->total_waiting, stack);
+            }
             charged[index] = i + 1;
-            if (level + 1 == stack->depth)
-                function_at(builder, index)->self_samples += stack->samples;
+            if (level + 1 == stack->depth) {
+                function->self_samples += stack->samples;
+                waits__add(&function->self_waiting, stack);
+            }
         }
     }
     g_free(charged);
@@ -95,13 +100,33 @@ static void set_calls(struct function_profile *function, struct figure cycles_pe
     }
 }
 
+static bool was_seen(const struct function_profile *function)
+{
+    return function->total_samples || waits__ns(&function->total_waiting) > 0;
+}
+
+static void set_wall_time(const struct profile *profile, struct function_profile *function)
+{
+    struct figure unseen = figure__absent("no sample has a frame of this name");
+
+    function->self_wall = function->total_wall = (struct wall_time){unseen, unseen, unseen};
+    if (!was_seen(function))
+        return;
+    function->self_wall =
+        waits__wall_time(profile, &function->self_waiting, function->self_samples);
+    function->total_wall =
+        waits__wall_time(profile, &function->total_waiting, function->total_samples);
+}
+
 static void set_figures(const struct builder *builder, struct function_profile *function)
 {
     const struct profile *profile = builder->profile;
     struct figure cycles_per_ns = figure__exact(profile->cycles_per_ns);
 
     set_calls(function, cycles_per_ns);
-    if (!function->total_samples) {
+    if (profile->samples.has_waits)
+        set_wall_time(profile, function);
+    if (!was_seen(function)) {
         function->self_share = figure__absent("no sample has a frame of this name");
         function->total_share = function->self_ns = function->total_ns = function->self_share;
         if (function->operation)
@@ -123,6 +148,8 @@ static gint hottest_first(gconstpointer left, gconstpointer right)
         return a->self_samples > b->self_samples ? -1 : 1;
     if (a->total_samples != b->total_samples)
         return a->total_samples > b->total_samples ? -1 : 1;
+    if (waits__ns(&a->total_waiting) != waits__ns(&b->total_waiting))
+        return waits__ns(&a->total_waiting) > waits__ns(&b->total_waiting) ? -1 : 1;
     return strcmp(a->name, b->name);
 }
 
@@ -141,7 +168,7 @@ GArray *functions__of(const struct profile *profile)
     for (guint i = builder.functions->len; i-- > 0;) {
         struct function_profile *function = function_at(&builder, i);
 
-        if (function->total_samples || function->operation)
+        if (was_seen(function) || function->operation)
             set_figures(&builder, function);
         else
             g_array_remove_index_fast(builder.functions, i);

@@ -1,7 +1,7 @@
 /* The function table: time from the stacks, and calls from the operation of the same name. */
 #pragma once
 
-#include "model/profile.h"
+#include "model/waits.h"
 
 /* All frames of one name, inlined or not. The kernel's are kept apart. */
 struct function_profile {
@@ -11,6 +11,8 @@ struct function_profile {
     uint64_t self_samples, total_samples;  /* a recursive function has each sample once */
     struct figure self_share, total_share; /* of all samples */
     struct figure self_ns, total_ns;
+    struct waiting self_waiting, total_waiting;
+    struct wall_time self_wall, total_wall;    /* set only if the profile has waits */
     const struct operation_profile *operation; /* or NULL */
     struct figure calls, ns_per_call;
 };

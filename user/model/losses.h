@@ -1,6 +1,7 @@
 /* What became of the samples. */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 struct sample_counts {
@@ -11,4 +12,8 @@ struct sample_counts {
     uint64_t overhead;    /* left out: in a probe or a counter */
     uint64_t disturbed;   /* left out: taken during a burst of probes */
     uint64_t lost_events; /* mapping and process events dropped because a buffer was full */
+
+    bool has_waits;        /* time off the CPU was measured */
+    uint64_t lost_waits;   /* dropped because a buffer was full */
+    double wait_weight_ns; /* what a sampled wait typically stands for, or 0 if all were kept */
 };

@@ -41,16 +41,18 @@ static void find_entries(const struct profile *profile, GArray *views)
         struct thread_view *view = &g_array_index(views, struct thread_view, stack->thread);
         const char *entry = entry_of(profile, stack);
         uint64_t *lead = &leads[stack->thread];
+        uint64_t votes = stack->samples + (stack->activity != ACTIVITY_RUNNING);
 
         view->samples += stack->samples;
+        waits__add(&view->waiting, stack);
         if (!entry)
             continue;
         if (entry == view->entry) {
-            *lead += stack->samples;
-        } else if (*lead >= stack->samples) {
-            *lead -= stack->samples;
+            *lead += votes;
+        } else if (*lead >= votes) {
+            *lead -= votes;
         } else {
-            *lead = stack->samples - *lead;
+            *lead = votes - *lead;
             view->entry = entry;
         }
     }

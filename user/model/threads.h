@@ -1,10 +1,11 @@
 /* What tells threads apart: their samples, their entry functions, and labels made from those. */
 #pragma once
 
-#include "model/profile.h"
+#include "model/waits.h"
 
 struct thread_view {
     uint64_t samples;
+    struct waiting waiting;
     const char *entry; /* the first function below libc's start code, or NULL */
     char *label;       /* its name, or NAME/ENTRY when another thread has that name too */
 };

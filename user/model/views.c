@@ -9,6 +9,7 @@ struct views *views__new(const struct profile *profile)
     views->summary = summary__of(profile);
     views->functions = functions__of(profile);
     views->threads = threads__of(profile);
+    views->waits = waits__of(profile);
     views->operations = g_ptr_array_new();
     for (guint i = 0; i < profile->operations->len; i++) {
         struct operation_profile *operation = profile->operations->pdata[i];
@@ -26,5 +27,6 @@ void views__free(struct views *views)
     g_ptr_array_unref(views->operations);
     g_array_unref(views->functions);
     g_array_unref(views->threads);
+    g_array_unref(views->waits);
     g_free(views);
 }

@@ -11,6 +11,7 @@ struct views {
     GPtrArray *operations; /* struct operation_profile: those that outputs list, so no ANY_SEND */
     GArray *functions;     /* struct function_profile */
     GArray *threads;       /* struct thread_view */
+    GArray *waits;         /* struct wait_view */
 };
 
 /* The profile must outlive the views, unchanged. */

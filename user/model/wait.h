@@ -12,7 +12,7 @@ enum activity {
 struct waited {
     double ns;
     double variance; /* of `ns`; 0 if no wait was sampled */
-    double count;
+    double count, count_variance;
 };
 
 static inline void waited__add(struct waited *sum, struct waited more)
@@ -20,4 +20,5 @@ static inline void waited__add(struct waited *sum, struct waited more)
     sum->ns += more.ns;
     sum->variance += more.variance;
     sum->count += more.count;
+    sum->count_variance += more.count_variance;
 }

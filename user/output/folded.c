@@ -1,5 +1,6 @@
 /* Folded stacks. Lines are sorted and merged as lists of labels, so none is held in memory. */
 #include <inttypes.h>
+#include <math.h>
 
 #include "output/format.h"
 #include "output/text.h"
@@ -92,7 +93,7 @@ static gint compare_lines(gconstpointer left, gconstpointer right, gpointer labe
     }
 }
 
-static void write_line(const struct labels *labels, const struct stack *stack, uint64_t samples,
+static void write_line(const struct labels *labels, const struct stack *stack, uint64_t weight,
                        FILE *out)
 {
     const char *label;
@@ -102,7 +103,13 @@ static void write_line(const struct labels *labels, const struct stack *stack, u
             putc_unlocked(';', out);
         fputs_unlocked(label, out);
     }
-    fprintf(out, " %" PRIu64 "\n", samples);
+    fprintf(out, " %" PRIu64 "\n", weight);
+}
+
+/* Samples, or microseconds of wall time if waits were measured. */
+static double weight_of(const struct profile *profile, const struct stack *stack)
+{
+    return profile->samples.has_waits ? waits__stack_ns(profile, stack) / 1000 : stack->samples;
 }
 
 void folded__write(const struct views *views, FILE *out)
@@ -110,7 +117,7 @@ void folded__write(const struct views *views, FILE *out)
     const GArray *stacks = views->profile->stacks;
     g_autoptr(GPtrArray) order = g_ptr_array_sized_new(stacks->len);
     struct labels labels;
-    uint64_t samples = 0;
+    double weight = 0;
 
     labels__init(&labels, views);
     for (guint i = 0; i < stacks->len; i++)
@@ -119,12 +126,12 @@ void folded__write(const struct views *views, FILE *out)
     for (guint i = 0; i < order->len && !ferror(out); i++) {
         const struct stack *stack = order->pdata[i];
 
-        samples += stack->samples;
+        weight += weight_of(views->profile, stack);
         if (i + 1 < order->len && !compare_lines(&order->pdata[i], &order->pdata[i + 1], &labels))
             continue;
-        if (samples)
-            write_line(&labels, stack, samples, out);
-        samples = 0;
+        if (llround(weight))
+            write_line(&labels, stack, llround(weight), out);
+        weight = 0;
     }
     labels__clear(&labels);
 }

@@ -7,6 +7,7 @@
 
 /* Goes up when a field goes away or changes its meaning. */
 #define SCHEMA_VERSION 1
+#define LONGEST_WAITS 100
 
 static json_t *text_json(const char *text)
 {
@@ -146,7 +147,33 @@ static void fill_summary(json_t *object, const struct summary *summary)
     set_figure(object, "observed_rate", summary->observed_rate);
 }
 
-static void fill_function(json_t *object, const struct function_profile *function)
+static void fill_wall_time(json_t *object, struct wall_time time)
+{
+    set_figure(object, "wall_ns", time.wall_ns);
+    set_figure(object, "blocked_ns", time.blocked_ns);
+    set_figure(object, "runnable_ns", time.runnable_ns);
+}
+
+static void fill_waits(json_t *array, const struct views *views)
+{
+    for (guint i = 0; i < MIN(views->waits->len, LONGEST_WAITS); i++) {
+        const struct wait_view *wait = &g_array_index(views->waits, struct wait_view, i);
+        json_t *object = append_object(array), *frames = set_array(object, "stack");
+
+        for (uint32_t level = 0; level < wait->stack->depth; level++)
+            json_array_append_new(frames,
+                                  text_json(g_array_index(views->profile->frames, struct frame,
+                                                          wait->stack->frames[level])
+                                                .name));
+        set_number(object, "tid",
+                   g_array_index(views->profile->threads, struct thread, wait->stack->thread).tid);
+        set_figure(object, "count", wait->count);
+        set_figure(object, "blocked_ns", wait->time.blocked_ns);
+        set_figure(object, "runnable_ns", wait->time.runnable_ns);
+    }
+}
+
+static void fill_function(json_t *object, const struct function_profile *function, bool has_waits)
 {
     set_text(object, "name", function->name);
     set_text(object, "object", function->object);
@@ -157,6 +184,10 @@ static void fill_function(json_t *object, const struct function_profile *functio
     set_figure(object, "total_share", function->total_share);
     set_figure(object, "self_ns", function->self_ns);
     set_figure(object, "total_ns", function->total_ns);
+    if (has_waits) {
+        fill_wall_time(set_object(object, "self_time"), function->self_wall);
+        fill_wall_time(set_object(object, "total_time"), function->total_wall);
+    }
     if (!function->operation)
         return;
     set_figure(object, "calls", function->calls);
@@ -177,6 +208,9 @@ static void fill_threads(json_t *array, const struct views *views)
         set_text(object, "name", thread->name);
         set_text(object, "entry", view->entry);
         set_number(object, "samples", view->samples);
+        if (views->profile->samples.has_waits)
+            fill_wall_time(set_object(object, "time"),
+                           waits__wall_time(views->profile, &view->waiting, view->samples));
     }
 }
 
@@ -191,6 +225,8 @@ static void fill_samples(json_t *object, const struct profile *profile)
     set_number(object, "overhead", profile->samples.overhead);
     set_number(object, "disturbed", profile->samples.disturbed);
     set_number(object, "lost_events", profile->samples.lost_events);
+    if (profile->samples.has_waits)
+        set_number(object, "lost_waits", profile->samples.lost_waits);
 }
 
 static void set_remarks(json_t *root, const struct profile *profile)
@@ -228,8 +264,11 @@ void json__write(const struct views *views, FILE *out)
     array = set_array(root, "functions");
     for (guint i = 0; i < views->functions->len; i++)
         fill_function(append_object(array),
-                      &g_array_index(views->functions, struct function_profile, i));
+                      &g_array_index(views->functions, struct function_profile, i),
+                      profile->samples.has_waits);
     fill_threads(set_array(root, "threads"), views);
+    if (profile->samples.has_waits)
+        fill_waits(set_array(root, "waits"), views);
     fill_samples(set_object(root, "samples"), profile);
     set_remarks(root, profile);
     json_dumpf(root, out, JSON_INDENT(1) | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(12));

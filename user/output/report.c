@@ -4,9 +4,12 @@
 #include "model/measures.h"
 #include "output/format.h"
 #include "output/text.h"
+#include "output/waits.h"
 #include "output/wording.h"
 
 #define HOTTEST_FUNCTIONS 20
+/* A function of the program gets a row too if this share of all time off the CPU is under it. */
+#define NOTABLE_WAITING 0.04
 #define SUMMARY_INDENT "                  "
 
 /* The wider side of an estimate's interval, or its two ends where a percentage would mislead. */
@@ -170,7 +173,8 @@ static void add_if(struct table *table, bool wanted, char *text)
     g_free(text);
 }
 
-static void add_function_row(struct table *table, const struct function_profile *function)
+static void add_function_row(struct table *table, const struct function_profile *function,
+                             bool has_waits)
 {
     const struct operation_profile *operation = function->operation;
     struct latency latency = operation ? operation->latency : (struct latency){0};
@@ -180,6 +184,9 @@ static void add_function_row(struct table *table, const struct function_profile 
     table__take(table, wording__time(function->self_ns));
     table__take(table, wording__percent(function->total_share));
     table__take(table, wording__time(function->total_ns));
+    add_if(table, has_waits, wording__time(function->total_wall.wall_ns));
+    add_if(table, has_waits, wording__time(function->total_wall.blocked_ns));
+    add_if(table, has_waits, wording__time(function->total_wall.runnable_ns));
     add_if(table, counted, wording__number(function->calls, 0, ""));
     add_if(table, counted, wording__time(function->ns_per_call));
     add_if(table, latency.calls, wording__time(latency.p50));
@@ -190,18 +197,24 @@ static void add_function_row(struct table *table, const struct function_profile 
 
 static void write_functions(const struct views *views, FILE *out)
 {
-    static const char *const headings[] = {"self%", "self",      "total%", "total",
-                                           "calls", "per call",  "p50",    "p95",
-                                           "p99",   "<function", NULL};
+    static const char *const headings[] = {"self%",   "self",     "total%",    "total",    "wall",
+                                           "blocked", "runnable", "calls",     "per call", "p50",
+                                           "p95",     "p99",      "<function", NULL};
     struct table *table = table__new(headings);
     unsigned left_out = 0;
+    double waited_ns = 0;
 
+    for (guint i = 0; i < views->waits->len; i++)
+        waited_ns += waits__ns(&g_array_index(views->waits, struct wait_view, i).waiting);
     for (guint i = 0; i < views->functions->len; i++) {
         const struct function_profile *function =
             &g_array_index(views->functions, struct function_profile, i);
+        bool hot = i < HOTTEST_FUNCTIONS && function->total_samples;
+        bool waits =
+            !function->kernel && waits__ns(&function->total_waiting) > NOTABLE_WAITING * waited_ns;
 
-        if (i < HOTTEST_FUNCTIONS || function->operation)
-            add_function_row(table, function);
+        if (hot || waits || function->operation)
+            add_function_row(table, function, views->profile->samples.has_waits);
         else
             left_out++;
     }
@@ -219,6 +232,9 @@ static void write_run(const struct profile *profile, FILE *out)
 
     fputs("\n=== About This Run ===\n", out);
     text__paragraph(out, "Samples:  ", samples);
+    if (profile->samples.lost_waits)
+        fprintf(out, "Waits:    %" G_GUINT64_FORMAT " lost, because a buffer was full\n",
+                profile->samples.lost_waits);
     if (*cost)
         text__paragraph(out, "Cost:     ", sentence);
     for (guint i = 0; i < profile->notes->len; i++)
@@ -232,6 +248,7 @@ void report__write(const struct views *views, FILE *out)
     write_summary(&views->summary, out);
     write_operations(views, out);
     write_functions(views, out);
+    waits__write(views, out);
     wording__write_gaps(views, out);
     write_run(views->profile, out);
 }

@@ -92,7 +92,7 @@ static void add_costs(struct profile *profile, const struct run_facts *facts,
     double samples = MAX(profile->samples.kept, 1);
     /* The budget is a share of a thread's time, whether it uses all of that or not. */
     double target_ns = MAX(samples * profile->sample_weight_ns, facts->duration_ns);
-    double sampling = sampler__spent_ns(sampler) / target_ns;
+    double sampling = (sampler__spent_ns(sampler) + sampler__waits_spent_ns(sampler)) / target_ns;
     double probing = prober__cost_ns(counting->prober) / target_ns;
 
     /* Both rest on a calibration, which the program's own caches can shift this much. */

@@ -12,6 +12,8 @@
 
 /* Sampling is paid for first, but never leaves the probes less than this share of the budget. */
 #define LEAST_PROBE_SHARE 0.25
+/* With --off-cpu, the stacks of waits get this share of it. */
+#define WAIT_SHARE 0.2
 
 struct session {
     struct session_options options;
@@ -128,6 +130,7 @@ static bool start_engines(struct session *session, GError **error)
         .frequency = options->frequency,
         .binaries = session->survey->binaries,
         .context = session,
+        .wait_budget = options->off_cpu ? options->budget * WAIT_SHARE : 0,
         .judge = judge,
         .leave_stub = leave_stub,
         .on_code = on_code,
@@ -149,7 +152,7 @@ static bool start_engines(struct session *session, GError **error)
     if ((patches_running || (options->command && options->patch != PATCH_NEVER)) &&
         !(hot = hot__new(error)))
         return false;
-    probing.budget = MAX(options->budget - sampler__cost(options->frequency),
+    probing.budget = MAX(options->budget - sampling.wait_budget - sampler__cost(options->frequency),
                          options->budget * LEAST_PROBE_SHARE);
     session->counting = counting__new(session->survey, prober__new(&probing), hot, !options->exact,
                                       patches_running);

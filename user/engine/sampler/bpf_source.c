@@ -9,6 +9,7 @@
 
 #include "base/system.h"
 #include "engine/bpf_support.h"
+#include "engine/sampler/off_cpu.h"
 #include "engine/sampler/perf_event.h"
 #include "engine/sampler/source.h"
 #include "sampler.skel.h"
@@ -33,6 +34,7 @@ struct bpf_source {
     GArray *timers;
     uint64_t until_ns;
     GThread *detacher;
+    bool has_new_targets;
 };
 
 static struct bpf_source *own(struct source *source)
@@ -47,11 +49,9 @@ static size_t ring_bytes(void)
     return 1UL << g_bit_storage(wanted - 1);
 }
 
-/* libbpf reads until the ring is empty, which under load may be never, unless it is stopped. */
-static int deliver(void *context, void *data, G_GNUC_UNUSED size_t size)
+static void hand_on(void *context, const struct sample_record *record)
 {
     struct bpf_source *source = context;
-    const struct sample_record *record = data;
     struct sample sample = {
         .time_ns = record->time_ns,
         .pid = record->pid,
@@ -72,8 +72,20 @@ static int deliver(void *context, void *data, G_GNUC_UNUSED size_t size)
         sample.stack_size = record->stack_size;
         sample.stack_limited = record->stack_size >= SAMPLER_MAX_STACK;
     }
-    source->options.on_sample(source->options.context, &sample, record->thread_name,
-                              record->cost_ns);
+    if (record->wait.weight_ns)
+        off_cpu__deliver(&source->options, record, &sample);
+    else
+        source->options.on_sample(source->options.context, &sample, record->thread_name,
+                                  record->cost_ns);
+}
+
+/* libbpf reads until the ring is empty, which under load may be never, unless it is stopped. */
+static int deliver(void *context, void *data, G_GNUC_UNUSED size_t size)
+{
+    struct bpf_source *source = context;
+    const struct sample_record *record = data;
+
+    hand_on(source, record);
     return record->time_ns > source->until_ns ? READ_ENOUGH : 0;
 }
 
@@ -117,9 +129,12 @@ static bool load(struct bpf_source *source)
     programs->rodata->own_pid = getpid();
     choose_scope(programs, source->options.everything);
     programs->rodata->wakeup_bytes = ring_bytes() / 4;
+    if (source->options.wait_budget)
+        off_cpu__prepare(programs, source->options.wait_budget);
     if (bpf_map__set_max_entries(programs->maps.samples, ring_bytes()) != 0 ||
         sampler_bpf__load(programs) != 0 || !set_cgroup(source) ||
-        sampler_bpf__attach(programs) != 0)
+        sampler_bpf__attach(programs) != 0 ||
+        (source->options.wait_budget && !off_cpu__attach(programs)))
         return false;
     source->ring = ring_buffer__new(ring_fd(source), deliver, source, NULL);
     return source->ring &&
@@ -166,6 +181,7 @@ static bool add(struct source *base, pid_t pid, enum target_mode mode, GError **
     if (bpf_map_update_elem(targets_fd(source), &pid, &value, BPF_ANY) != 0)
         return fail(error, errno, "cannot sample process %d (%m): name at most %d processes", pid,
                     SAMPLER_MAX_PROCESSES);
+    source->has_new_targets = true;
     return true;
 }
 
@@ -212,11 +228,28 @@ static GArray *targets(struct source *source)
     return (own(source)->options.everything ? everything_but_aeprof : chosen_targets)(own(source));
 }
 
+static void restart_waits(struct source *base)
+{
+    off_cpu__restart(own(base)->programs);
+}
+
+static void pause_waits(struct bpf_source *source, bool paused)
+{
+    if (!source->options.wait_budget || source->programs->bss->waits_paused == paused)
+        return;
+    if (paused)
+        off_cpu__cut(source->programs, hand_on, source);
+    else
+        off_cpu__restart(source->programs);
+    source->programs->bss->waits_paused = paused;
+}
+
 static void pause_timers(struct source *base, bool paused)
 {
     struct bpf_source *source = own(base);
 
     perf_event__enable_all(source->timers, !paused);
+    pause_waits(source, paused);
 }
 
 static void *detach(void *programs)
@@ -241,6 +274,9 @@ static bool read_ring(struct source *base, uint64_t until_ns)
     struct bpf_source *source = own(base);
     struct pollfd unread = {.fd = ring_fd(source), .events = POLLIN};
 
+    if (source->options.wait_budget && source->has_new_targets && !source->detacher)
+        off_cpu__enrol(source->programs);
+    source->has_new_targets = false;
     source->until_ns = until_ns;
     for (int i = 0; i < READ_ATTEMPTS; i++)
         if (ring_buffer__consume(source->ring) == READ_ENOUGH || poll(&unread, 1, 0) == 0)
@@ -259,6 +295,7 @@ static struct source_totals totals(struct source *source, G_GNUC_UNUSED bool tho
 
     return (struct source_totals){
         .lost_samples = programs->bss->lost_samples,
+        .lost_waits = programs->bss->lost_waits,
         .lost_processes = programs->bss->lost_processes,
         .unseen_processes = programs->bss->unseen_processes,
     };
@@ -274,6 +311,7 @@ struct source *bpf_source__new(const struct source_options *options, GError **er
         .targets = targets,
         .borrows_memory = borrows_memory,
         .pause = pause_timers,
+        .restart_waits = restart_waits,
         .stop = stop,
         .read = read_ring,
         .totals = totals,

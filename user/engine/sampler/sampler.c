@@ -38,6 +38,8 @@ struct sampler {
     GHashTable *cgroups; /* ID -> path, or NULL */
     uint64_t period_ns;
     uint64_t samples, samples_cost_ns;
+    uint64_t waits_cost_ns;
+    double wait_weights, wait_squares; /* sums over the waits that stand for others */
     struct source_totals at_reset;
 
     int wakeups; /* an epoll set of all the buffers */
@@ -107,6 +109,12 @@ static void on_sample(void *context, struct sample *sample, const char *thread_n
     if (sample->activity == ACTIVITY_RUNNING) {
         sampler->samples++;
         sampler->samples_cost_ns += cost_ns;
+    } else {
+        sampler->waits_cost_ns += cost_ns;
+    }
+    if (sample->waited.variance > 0) {
+        sampler->wait_weights += sample->waited.ns;
+        sampler->wait_squares += sample->waited.ns * sample->waited.ns;
     }
     apply_changes(sampler, sample->time_ns);
     backlog__hasten(sampler->backlog, sample->pid);
@@ -183,6 +191,7 @@ static bool open_source(struct sampler *sampler, GError **error)
         .everything = sampler->options.everything,
         .wakeups = sampler->wakeups,
         .cgroup = sampler->options.cgroup ? *sampler->options.cgroup : -1,
+        .wait_budget = sampler->options.wait_budget,
         .on_sample = on_sample,
         .context = sampler,
     };
@@ -192,6 +201,9 @@ static bool open_source(struct sampler *sampler, GError **error)
     if (!sampler->source && (sampler->options.cgroup || sampler->options.everything))
         return fail(error, sampler->bpf_error->code, "%s needs BPF; %s",
                     sampler->options.cgroup ? "--cgroup" : "-a", sampler->bpf_error->message);
+    if (!sampler->source && sampler->options.wait_budget)
+        return fail(error, sampler->bpf_error->code, "--off-cpu needs BPF; %s",
+                    sampler->bpf_error->message);
     if (!sampler->source)
         sampler->source = perf_source__new(&options, error);
     return sampler->source;
@@ -320,9 +332,17 @@ GArray *sampler__processes(const struct sampler *sampler)
     return sampler->source->targets(sampler->source);
 }
 
+/* A pause hands on the waits that are in progress, which must not overtake the samples before. */
+static void drain_before_waits(struct sampler *sampler)
+{
+    if (sampler->options.wait_budget)
+        sampler__drain(sampler);
+}
+
 void sampler__stop(struct sampler *sampler)
 {
     leave_main_loop(sampler);
+    drain_before_waits(sampler);
     sampler->source->stop(sampler->source);
     g_array_set_size(task_events__descriptors(sideband__events(sampler->sideband)), 0);
     sampler__drain(sampler);
@@ -330,6 +350,7 @@ void sampler__stop(struct sampler *sampler)
 
 void sampler__pause(struct sampler *sampler, bool paused)
 {
+    drain_before_waits(sampler);
     sampler->source->pause(sampler->source, paused);
 }
 
@@ -337,7 +358,10 @@ void sampler__reset(struct sampler *sampler)
 {
     sampler__drain(sampler);
     recorder__reset(sampler->recorder);
-    sampler->samples = sampler->samples_cost_ns = 0;
+    if (sampler->options.wait_budget)
+        sampler->source->restart_waits(sampler->source);
+    sampler->samples = sampler->samples_cost_ns = sampler->waits_cost_ns = 0;
+    sampler->wait_weights = sampler->wait_squares = 0;
     sampler->at_reset = sampler->source->totals(sampler->source, true);
 }
 
@@ -352,6 +376,10 @@ struct sample_counts sampler__counts(const struct sampler *sampler)
 
     counts.lost = totals(sampler).lost_samples - sampler->at_reset.lost_samples;
     counts.lost_events = sideband__lost(sampler->sideband) + totals(sampler).lost_processes;
+    counts.lost_waits = totals(sampler).lost_waits - sampler->at_reset.lost_waits;
+    counts.has_waits = sampler->options.wait_budget > 0;
+    if (sampler->wait_weights > 0)
+        counts.wait_weight_ns = sampler->wait_squares / sampler->wait_weights;
     return counts;
 }
 
@@ -360,6 +388,11 @@ double sampler__spent_ns(const struct sampler *sampler)
     bool interrupts = !sampler__event(sampler) || sampler->options.event.type != PERF_TYPE_SOFTWARE;
 
     return (interrupts ? sampler->samples * timer__interrupt_ns() : 0) + sampler->samples_cost_ns;
+}
+
+double sampler__waits_spent_ns(const struct sampler *sampler)
+{
+    return sampler->waits_cost_ns;
 }
 
 /* The timer keeps its beat, so each period holds one interrupt and one run of the BPF program. */

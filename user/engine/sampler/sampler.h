@@ -13,6 +13,8 @@ struct sampler_options {
     bool everything;    /* all but aeprof is sampled; call sampler__watch_all */
     struct binary_cache *binaries;
     const int *cgroup; /* the directory of one whose processes are all sampled, or NULL */
+    /* The share of a CPU that the stacks of waits may cost. With 0, waits are not timed. */
+    double wait_budget;
     void *context;
     /* Called before unwinding. It may change sample->user, to move a sample out of a stub. */
     enum sample_verdict (*judge)(void *context, const struct process *process,
@@ -83,5 +85,7 @@ double sampler__cost(unsigned frequency);
 double sampler__spent_ns(const struct sampler *sampler);
 /* The name of a LOCATION_GENERATED, or NULL. */
 const char *sampler__generated_name(struct sampler *sampler, uint64_t number);
+/* The CPU time that the stacks of waits have cost the targets. */
+double sampler__waits_spent_ns(const struct sampler *sampler);
 /* The kernel function that holds `address`, or NULL. */
 const char *sampler__kernel_name(struct sampler *sampler, uint64_t address);

@@ -9,8 +9,9 @@
 struct source_options {
     struct perf_event_attr event; /* the timer, or what takes its place */
     bool everything;
-    int wakeups; /* an epoll set, which is told when a buffer is filling up */
-    int cgroup;  /* the directory of one in which everything is sampled, or -1 */
+    int wakeups;        /* an epoll set, which is told when a buffer is filling up */
+    int cgroup;         /* the directory of one in which everything is sampled, or -1 */
+    double wait_budget; /* see sampler_options */
     /* `cost_ns` is how long the sample took to make, if that is known. */
     void (*on_sample)(void *context, struct sample *sample, const char *thread_name,
                       uint64_t cost_ns);
@@ -18,7 +19,7 @@ struct source_options {
 };
 
 struct source_totals {
-    uint64_t lost_samples;
+    uint64_t lost_samples, lost_waits;
     uint64_t lost_processes;   /* children that were not followed: there were too many at once */
     uint64_t unseen_processes; /* of the cgroup: they ended before they were added */
     bool user_mode_only;
@@ -34,6 +35,8 @@ struct source {
     /* Whether that new child shares its parent's memory, as after vfork. Ask once. May be NULL. */
     bool (*borrows_memory)(struct source *source, pid_t child);
     void (*pause)(struct source *source, bool paused);
+    /* Forgets how long the waits in progress have lasted. Called only with a `wait_budget`. */
+    void (*restart_waits)(struct source *source);
     /* Takes no more samples. Those in the buffers can still be read. */
     void (*stop)(struct source *source);
     /*

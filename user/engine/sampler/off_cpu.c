@@ -1,0 +1,146 @@
+/* Time off the CPU: runs the programs of bpf/off_cpu.h, and turns their records into samples. */
+#include "engine/sampler/off_cpu.h"
+
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <errno.h>
+#include <math.h>
+#include <unistd.h>
+
+#include "base/system.h"
+#include "sampler.skel.h"
+#include "target/memory.h"
+
+void off_cpu__prepare(struct sampler_bpf *programs, double budget)
+{
+    bool has_tracepoint = libbpf_find_vmlinux_btf_id("sched_exit_tp", BPF_TRACE_RAW_TP) > 0;
+    struct bpf_program *wanted[] = {
+        has_tracepoint ? programs->progs.on_arrival : programs->progs.on_arrival_probed,
+        programs->progs.on_switch,
+        programs->progs.enrol_child,
+        programs->progs.enrol_program,
+        programs->progs.enrol_threads,
+        programs->progs.cut_waits,
+    };
+
+    programs->rodata->wait_cost_factor = 1 / budget;
+    for (size_t i = 0; i < G_N_ELEMENTS(wanted); i++) {
+        bpf_program__set_autoload(wanted[i], true);
+        bpf_program__set_autoattach(wanted[i], false);
+    }
+}
+
+static struct bpf_link *attach_arrival(const struct sampler_bpf *programs)
+{
+    /* The function is static, so the compiler may have changed its arguments and its name. */
+    static const char *const names[] = {"finish_task_switch.isra.0", "finish_task_switch"};
+    struct bpf_link *link = NULL;
+
+    if (bpf_program__autoload(programs->progs.on_arrival))
+        return bpf_program__attach(programs->progs.on_arrival);
+    for (size_t i = 0; !link && i < G_N_ELEMENTS(names); i++)
+        link = bpf_program__attach_kprobe(programs->progs.on_arrival_probed, false, names[i]);
+    return link;
+}
+
+static bool attach(const struct bpf_program *program, struct bpf_link **link)
+{
+    *link = bpf_program__attach(program);
+    return *link;
+}
+
+bool off_cpu__attach(struct sampler_bpf *programs)
+{
+    programs->links.on_arrival = attach_arrival(programs);
+    return programs->links.on_arrival &&
+           attach(programs->progs.on_switch, &programs->links.on_switch) &&
+           attach(programs->progs.enrol_child, &programs->links.enrol_child) &&
+           attach(programs->progs.enrol_program, &programs->links.enrol_program) &&
+           attach(programs->progs.enrol_threads, &programs->links.enrol_threads) &&
+           attach(programs->progs.cut_waits, &programs->links.cut_waits);
+}
+
+/* The variance is Horvitz and Thompson's for independent draws, which strata can only improve on.
+ */
+static struct waited part_of(const struct wait_record *wait, uint64_t part_ns)
+{
+    double scale = (double)wait->weight_ns / (wait->blocked_ns + wait->runnable_ns);
+    double ns = part_ns * scale;
+
+    return (struct waited){.ns = ns,
+                           .variance = ns * fabs(ns - part_ns),
+                           .count = scale,
+                           .count_variance = scale * fabs(scale - 1)};
+}
+
+void off_cpu__deliver(const struct source_options *options, const struct sample_record *record,
+                      struct sample *sample)
+{
+    const uint64_t parts[] = {[ACTIVITY_BLOCKED] = record->wait.blocked_ns,
+                              [ACTIVITY_RUNNABLE] = record->wait.runnable_ns};
+    uint64_t cost_ns = record->cost_ns;
+
+    for (enum activity activity = ACTIVITY_BLOCKED; activity < ACTIVITY_COUNT; activity++) {
+        struct sample part = *sample;
+
+        if (!parts[activity])
+            continue;
+        part.activity = activity;
+        part.waited = part_of(&record->wait, parts[activity]);
+        options->on_sample(options->context, &part, record->thread_name, cost_ns);
+        cost_ns = 0;
+    }
+}
+
+/* The kernel runs the program only as far as is read, so a record is fresh when it arrives. */
+static bool next_record(int iterator, struct sample_record *record)
+{
+    ssize_t size;
+
+    do
+        size = read(iterator, record, sizeof *record);
+    while (size < 0 && (errno == EAGAIN || errno == EINTR));
+    return size == sizeof *record;
+}
+
+static void run_silent(const struct bpf_link *link)
+{
+    AUTO_CLOSE int iterator = bpf_iter_create(bpf_link__fd(link));
+    struct sample_record none;
+
+    next_record(iterator, &none);
+}
+
+void off_cpu__enrol(struct sampler_bpf *programs)
+{
+    run_silent(programs->links.enrol_threads);
+}
+
+void off_cpu__restart(struct sampler_bpf *programs)
+{
+    programs->bss->waits_discarded = true;
+    run_silent(programs->links.cut_waits);
+    programs->bss->waits_discarded = false;
+}
+
+static void copy_user_stack(struct sample_record *record)
+{
+    AUTO_CLOSE int memory = memory__open(record->tid);
+    ssize_t size = pread(memory, record->stack, MIN(record->stack_size, SAMPLER_MAX_STACK),
+                         record->stack_address);
+
+    record->stack_size = MAX(size, 0);
+}
+
+void off_cpu__cut(struct sampler_bpf *programs,
+                  void (*visit)(void *context, const struct sample_record *record), void *context)
+{
+    AUTO_CLOSE int iterator = bpf_iter_create(bpf_link__fd(programs->links.cut_waits));
+    g_autofree struct sample_record *record = g_malloc(sizeof *record + SAMPLER_MAX_STACK);
+
+    while (next_record(iterator, record)) {
+        if (!(record->flags & RECORD_NO_USER_STACK))
+            copy_user_stack(record);
+        visit(context, record);
+    }
+}

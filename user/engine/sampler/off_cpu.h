@@ -1,0 +1,23 @@
+/* Time off the CPU: runs the programs of bpf/off_cpu.h, and turns their records into samples. */
+#pragma once
+
+#include "engine/sampler/source.h"
+
+struct sampler_bpf;
+
+/* Call it before loading. Keeping waits may take `budget` of each CPU's time. */
+void off_cpu__prepare(struct sampler_bpf *programs, double budget);
+/* Call it after the sampler's own programs are attached. Sets errno when it fails. */
+bool off_cpu__attach(struct sampler_bpf *programs);
+
+/* Hands on a wait as one sample for its time blocked, and one for its time waiting for a CPU. */
+void off_cpu__deliver(const struct source_options *options, const struct sample_record *record,
+                      struct sample *sample);
+
+/* Begins to time the threads of the targets that were added since the last call. */
+void off_cpu__enrol(struct sampler_bpf *programs);
+/* Forgets how long the waits that are in progress have lasted. */
+void off_cpu__restart(struct sampler_bpf *programs);
+/* The same, but first gives each to `visit`, with its user stack. */
+void off_cpu__cut(struct sampler_bpf *programs,
+                  void (*visit)(void *context, const struct sample_record *record), void *context);
