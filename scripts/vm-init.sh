@@ -12,6 +12,7 @@ mount -t sysfs sys /sys
 depmod
 modprobe -a virtio_pci virtio_console virtiofs
 ip link set lo up
+echo 2 >/proc/sys/kernel/perf_event_paranoid # as upstream; Debian's 3 lets only root sample
 
 # The kernel refuses a new user namespace inside a chroot, so the share takes the place of /.
 mount -t virtiofs -o ro host /host

@@ -40,11 +40,11 @@ profile_contained() {
     assert_whole_stacks
 }
 
-# bats test_tags=vm
 @test "a target in its own PID and mount namespaces, with its binary on a private tmpfs" {
     profile_contained
 }
 
+# bats test_tags=vm
 @test "--patch reaches into those namespaces too" {
     profile_contained --patch
 }
@@ -190,7 +190,6 @@ reuse_a_pid() {
     [[ $status == 125 && $output == *'aeprof itself'* ]]
 }
 
-# bats test_tags=vm
 @test "--cgroup counts its descendants and nothing else, by either form of the path" {
     local path
 
@@ -211,6 +210,7 @@ reuse_a_pid() {
     done
 }
 
+# bats test_tags=vm
 @test "--cgroup with --patch counts a fork exactly" {
     start_target a
     join "$GROUP" "$target"

@@ -22,6 +22,7 @@ struct held {
     uint64_t sweep_ns;        /* when to clear its breakpoints out of `child`, or NEVER */
     pid_t child;              /* the latest */
     struct link_request link; /* with our own copies of the file and the offsets */
+    bool anchored;
     unsigned count;
     int fds[];
 };
@@ -95,7 +96,10 @@ static void take_out(struct service *service, uint32_t group)
     if (!held)
         return;
     for (unsigned i = 0; i < held->count; i++)
-        close_in_thread(held->fds[i]);
+        if (held->anchored)
+            close(held->fds[i]);
+        else
+            close_in_thread(held->fds[i]);
     g_hash_table_remove(service->held, GUINT_TO_POINTER(group));
     tell(service, NEWS_REMOVED, group, 0);
 }
@@ -106,12 +110,15 @@ static uint64_t after(uint64_t start_ns, uint64_t length_ns)
 }
 
 /* This is the slow part of placing, so it comes before any breakpoint, and trips do not wait. */
-static void anchor_all(struct service *service, struct link_request link)
+static bool anchor_all(struct service *service, struct link_request link)
 {
+    bool all = service->anchors;
+
     for (unsigned i = 0; service->anchors && i < link.count; i++, link.offsets++, link.cookies++) {
-        anchors__tracepoint(service->anchors, &link);
+        all &= anchors__tracepoint(service->anchors, &link) >= 0;
         ring_buffer__consume(service->alarms);
     }
+    return all;
 }
 
 static void put_in(struct service *service, int file)
@@ -127,7 +134,7 @@ static void put_in(struct service *service, int file)
     order->link.anchors = service->anchors;
     order->link.offsets = service->message.words;
     order->link.cookies = service->message.words + order->link.count;
-    anchor_all(service, order->link);
+    held->anchored = anchor_all(service, order->link);
     /* A burst counts once all of it is in. Steady probes must be able to trip from the first. */
     if (!steady)
         held->count = links__open(&order->link, held->fds, &refused);
