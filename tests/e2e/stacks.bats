@@ -54,7 +54,6 @@ assert_actor_stacks_are_whole() {
     grep -Eq ';aether_step_safe;P[io]ng_step;mailbox_receive_\[i\][; ]' profile.folded
 }
 
-# bats test_tags=vm
 @test "threads that share a name are told apart by their entry" {
     profile -- "$WORKLOADS/stacks" threads 300
     assert_samples 40 '^[^;]*first_entry[^;]*;.*;first_entry;spin'
