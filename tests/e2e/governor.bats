@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # Uprobes stay within the budget, and what they report of hot sites is true.
+# shellcheck disable=SC2154 # attach.bash sets `target` and `profiler`
 
 load helpers
 load attach

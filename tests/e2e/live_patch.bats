@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # --patch gives exact counts in a running process, and leaves it as it was.
+# shellcheck disable=SC2154 # attach.bash sets `target` and `profiler`
 
 load helpers
 load attach
