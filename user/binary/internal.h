@@ -3,6 +3,7 @@
 
 #include <gelf.h>
 
+#include "base/sorted.h"
 #include "binary/binary.h"
 #include "binary/image.h"
 
@@ -78,11 +79,6 @@ struct binary *search__alternate(const struct binary *file, const Elf_Data *link
 
 /* Replaces a skeleton unit with its split unit, if that can be read. */
 void split__follow(struct binary *binary, Dwarf_Die *unit);
-
-/* In an array sorted by a leading uint64_t, how many elements start at or before `address`. */
-size_t sorted__count_up_to(GArray *array, uint64_t address);
-/* Orders such elements. */
-int sorted__compare(const void *left, const void *right);
 
 void symbol_table__free(struct symbol_table *table);
 void rule_table__free(struct rule_table *table);

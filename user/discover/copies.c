@@ -3,9 +3,9 @@
 #include <gelf.h>
 #include <string.h>
 
+#include "base/sorted.h"
 #include "binary/scopes.h"
 #include "discover/planner.h"
-#include "discover/sorted.h"
 
 #define MAX_DIE_DEPTH 512
 

@@ -6,8 +6,8 @@
 #include <string.h>
 
 #include "arch/registers.h"
+#include "base/sorted.h"
 #include "discover/landings.h"
-#include "discover/sorted.h"
 
 #define MAX_PIECE_BYTES (16U << 20)
 #define FUNCTION_ALIGNMENT 16

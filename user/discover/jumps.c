@@ -4,7 +4,7 @@
 #include <gelf.h>
 
 #include "arch/instruction.h"
-#include "discover/sorted.h"
+#include "base/sorted.h"
 
 /* Decoding stops here, and the jump is then taken to be real. */
 #define MAX_DECODED_BYTES (1 << 20)

@@ -5,7 +5,7 @@
 #include <gelf.h>
 #include <string.h>
 
-#include "discover/sorted.h"
+#include "base/sorted.h"
 
 struct landings {
     struct binary *binary;

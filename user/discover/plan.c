@@ -1,8 +1,8 @@
 /* Makes the plan of one binary from the copies found in it, and answers for its addresses. */
 #include "discover/plan.h"
 
+#include "base/sorted.h"
 #include "discover/planner.h"
-#include "discover/sorted.h"
 
 /* Code that is not optimised stores its parameters in the frame within this many instructions. */
 #define PROLOGUE_LENGTH 8

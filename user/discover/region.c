@@ -4,7 +4,7 @@
 #include <dwarf.h>
 #include <string.h>
 
-#include "discover/sorted.h"
+#include "base/sorted.h"
 
 #define MAX_BLOCK_DEPTH 64
 

@@ -1,7 +1,7 @@
 /* Searches and sorts arrays whose elements begin with a uint64_t address. */
 #pragma once
 
-#include <stddef.h>
+#include <glib.h>
 #include <stdint.h>
 
 static inline int sorted__compare(const void *a, const void *b)
@@ -26,4 +26,13 @@ static inline size_t sorted__first_from(const void *elements, size_t count, size
             count = middle;
     }
     return low;
+}
+
+/* How many elements start at or before `address`. */
+static inline size_t sorted__count_up_to(GArray *array, uint64_t address)
+{
+    if (address == UINT64_MAX)
+        return array->len;
+    return sorted__first_from(array->data, array->len, g_array_get_element_size(array),
+                              address + 1);
 }
