@@ -8,6 +8,7 @@ struct sample_counts {
     uint64_t kept;        /* these are in the stacks */
     uint64_t cut;         /* of those kept: the stack was too deep to copy whole */
     uint64_t broken;      /* of those kept: unwinding stopped short for another reason */
+    uint64_t folded;      /* of those kept: too many stacks differed, so it lost its inner frames */
     uint64_t lost;        /* dropped because a buffer was full */
     uint64_t overhead;    /* left out: in a probe or a counter */
     uint64_t disturbed;   /* left out: taken during a burst of probes */

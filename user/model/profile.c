@@ -7,14 +7,14 @@ struct indexed_frame {
     uint32_t index;
 };
 
-static guint hash_frame(gconstpointer key)
+guint frame__hash(gconstpointer key)
 {
     const struct frame *frame = key;
 
     return (g_direct_hash(frame->name) * 31 + g_direct_hash(frame->object)) * 31 + frame->line;
 }
 
-static gboolean frames_equal(gconstpointer left, gconstpointer right)
+gboolean frame__equal(gconstpointer left, gconstpointer right)
 {
     const struct frame *a = left, *b = right;
 
@@ -49,7 +49,7 @@ struct profile *profile__new(unsigned core_count)
     profile->stacks = g_array_new(false, true, sizeof(struct stack));
     g_array_set_clear_func(profile->stacks, clear_stack);
     profile->texts = g_string_chunk_new(4096);
-    profile->frame_index = g_hash_table_new_full(hash_frame, frames_equal, g_free, NULL);
+    profile->frame_index = g_hash_table_new_full(frame__hash, frame__equal, g_free, NULL);
     return profile;
 }
 

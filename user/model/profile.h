@@ -51,6 +51,10 @@ struct frame {
     bool inlined, kernel;
 };
 
+/* For sets of frames whose equal texts are equal pointers. */
+guint frame__hash(gconstpointer key);
+gboolean frame__equal(gconstpointer left, gconstpointer right);
+
 struct thread {
     pid_t pid, tid;
     const char *process_name, *name;

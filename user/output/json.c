@@ -221,6 +221,7 @@ static void fill_samples(json_t *object, const struct profile *profile)
     set_number(object, "kept", profile->samples.kept);
     set_number(object, "cut", profile->samples.cut);
     set_number(object, "broken", profile->samples.broken);
+    set_number(object, "folded", profile->samples.folded);
     set_number(object, "lost", profile->samples.lost);
     set_number(object, "overhead", profile->samples.overhead);
     set_number(object, "disturbed", profile->samples.disturbed);

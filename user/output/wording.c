@@ -146,6 +146,7 @@ char *wording__samples(const struct sample_counts *samples)
     g_string_printf(text, "%" PRIu64 " kept", samples->kept);
     append_count(text, samples->cut, "of them cut short (too deep)");
     append_count(text, samples->broken, "of them not unwound to the root");
+    append_count(text, samples->folded, "of them folded into callers (too many distinct stacks)");
     g_string_append_printf(text, ", %" PRIu64 " lost", samples->lost);
     append_count(text, samples->overhead, "left out in probes and counters");
     append_count(text, samples->disturbed, "left out during bursts of probes");

@@ -107,6 +107,8 @@ static struct place *place_in_memory(struct places *places, const struct locatio
 
     if (!places->profile)
         return place;
+    if (location->kind == LOCATION_NAMED)
+        frame = *location__frame(location);
     if (frame.kernel)
         frame.name = sampler__kernel_name(places->sampler, location->address);
     if (location->kind == LOCATION_GENERATED)

@@ -9,6 +9,7 @@
 #include "session/attachment.h"
 #include "session/command.h"
 #include "session/results.h"
+#include "session/retirement.h"
 
 /* Sampling is paid for first, but never leaves the probes less than this share of the budget. */
 #define LEAST_PROBE_SHARE 0.25
@@ -20,6 +21,7 @@ struct session {
     struct survey *survey;
     struct counting *counting;
     struct sampler *sampler;
+    struct retirement *retirement;
     struct command *command; /* or else: */
     struct attachment *attachment;
     GString *target;
@@ -207,6 +209,7 @@ struct session *session__start(const struct session_options *options, GError **e
         session__free(session);
         return NULL;
     }
+    session->retirement = retirement__new(session->counting, session->sampler);
     session->started = true;
     session->resumed_ns = system__now_ns();
     return session;
@@ -262,6 +265,7 @@ void session__free(struct session *session)
         return;
     if (session->counting && !session->stopped)
         unpatch(session);
+    retirement__free(session->retirement);
     timing__free(session->running_times);
     command__free(session->command);
     attachment__free(session->attachment);

@@ -38,8 +38,15 @@ const struct plan *survey__plan(struct survey *survey, struct binary *binary)
     if (!plan) {
         plan = plan__new(survey->catalog, binary);
         g_hash_table_insert(survey->plans, binary, plan);
+        survey->plans_made++;
     }
     return plan;
+}
+
+void survey__drop(struct survey *survey, const struct binary *binary)
+{
+    g_hash_table_remove(survey->plans, binary);
+    binary_cache__drop(survey->binaries, binary);
 }
 
 bool survey__layout(struct survey *survey, pid_t pid, struct layout *layout, GError **error)

@@ -9,6 +9,7 @@ struct survey {
     struct debug_files *debug_files;
     struct binary_cache *binaries;
     GHashTable *plans; /* struct binary -> struct plan */
+    uint64_t plans_made;
 };
 
 /* A binary in one process. */
@@ -30,6 +31,8 @@ void survey__free(struct survey *survey);
 
 /* Makes the plan if this binary has none yet. */
 const struct plan *survey__plan(struct survey *survey, struct binary *binary);
+/* Frees a binary and its plan. */
+void survey__drop(struct survey *survey, const struct binary *binary);
 
 bool survey__layout(struct survey *survey, pid_t pid, struct layout *layout, GError **error);
 void layout__clear(struct layout *layout);

@@ -11,10 +11,12 @@ struct account {
 
 struct timing {
     struct profile *profile;
-    const struct survey *survey;
-    unsigned plan_count; /* how many of its plans `tail_calls` knows */
+    struct survey *survey;
+    uint64_t plan_count; /* how many of its plans `tail_calls` knows */
     struct stacks *stacks;
     unsigned core_count;
+    struct sampler *sampler;
+    unsigned rewrites; /* of the stacks, when `places` was made */
     struct places *places;
     struct tail_calls *tail_calls;
     GHashTable *threads;  /* struct sampled_thread -> its index in the profile */
@@ -193,6 +195,8 @@ struct timing *timing__new(struct profile *profile, struct survey *survey, struc
         .survey = survey,
         .stacks = sampler__stacks(sampler),
         .core_count = system__cpu_count(),
+        .sampler = sampler,
+        .rewrites = stacks__rewrites(sampler__stacks(sampler)),
         .places = places__new(profile, survey, sampler),
         .threads = g_hash_table_new(hash_thread, same_thread),
         .accounts = g_hash_table_new_full(NULL, NULL, NULL, g_free),
@@ -213,12 +217,23 @@ void timing__free(struct timing *timing)
     g_free(timing);
 }
 
+/* Both caches have locations as keys, which a rewrite may have freed. */
+static void drop_caches(struct timing *timing)
+{
+    g_clear_pointer(&timing->tail_calls, tail_calls__free);
+    places__free(timing->places);
+    timing->places = places__new(timing->profile, timing->survey, timing->sampler);
+    timing->rewrites = stacks__rewrites(timing->stacks);
+}
+
 void timing__attribute(struct timing *timing)
 {
-    if (!timing->tail_calls || timing->plan_count != g_hash_table_size(timing->survey->plans)) {
+    if (timing->rewrites != stacks__rewrites(timing->stacks))
+        drop_caches(timing);
+    if (!timing->tail_calls || timing->plan_count != timing->survey->plans_made) {
         tail_calls__free(timing->tail_calls);
         timing->tail_calls = tail_calls__new(timing->survey);
-        timing->plan_count = g_hash_table_size(timing->survey->plans);
+        timing->plan_count = timing->survey->plans_made;
     }
     if (timing->profile) {
         stacks__each(timing->stacks, observe_stack, timing);

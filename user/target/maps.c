@@ -17,6 +17,19 @@
 #define DELETED " (deleted)"
 /* A 32-bit process has a vDSO of another kind, and no address above this. */
 #define LOW_MEMORY_END (1ULL << 32)
+/* A record that names a binary may wait this many ages for its turn. */
+#define AGES_IN_USE 2
+/* Each drop goes through all stacks, so obsolete binaries wait for company. */
+#define AGES_WHEN_OBSOLETE 10
+/* A build runs the same tools again and again, and their tables are slow to make. */
+#define MAX_IDLE_BINARIES 128
+
+struct entry {
+    struct binary *binary;
+    struct file_id file;
+    uint64_t last_used; /* an age */
+    bool pinned;
+};
 
 struct binary_cache {
     struct debug_files *debug_files; /* or NULL */
@@ -25,7 +38,8 @@ struct binary_cache {
      * pass to another file. Failures are not kept, because there it could.
      */
     GHashTable *current;
-    GPtrArray *binaries; /* also those whose file has since been rewritten */
+    GHashTable *entries; /* struct binary -> struct entry, even if the file has been rewritten */
+    uint64_t age;
     struct binary *vdso;
 };
 
@@ -109,12 +123,18 @@ static gboolean same_file_id(const void *left, const void *right)
     return memcmp(left, right, sizeof(struct file_id)) == 0;
 }
 
+static void free_entry(void *entry)
+{
+    binary__unref(((struct entry *)entry)->binary);
+    g_free(entry);
+}
+
 struct binary_cache *binary_cache__new(void)
 {
     struct binary_cache *cache = g_new0(struct binary_cache, 1);
 
     cache->current = g_hash_table_new_full(hash_file_id, same_file_id, g_free, NULL);
-    cache->binaries = g_ptr_array_new_with_free_func((GDestroyNotify)binary__unref);
+    cache->entries = g_hash_table_new_full(NULL, NULL, NULL, free_entry);
     return cache;
 }
 
@@ -128,9 +148,75 @@ void binary_cache__free(struct binary_cache *cache)
     if (!cache)
         return;
     g_hash_table_unref(cache->current);
-    g_ptr_array_unref(cache->binaries);
+    g_hash_table_unref(cache->entries);
     binary__unref(cache->vdso);
     g_free(cache);
+}
+
+void binary_cache__age(struct binary_cache *cache)
+{
+    cache->age++;
+}
+
+void binary_cache__mark(struct binary_cache *cache, const struct binary *binary)
+{
+    struct entry *entry = g_hash_table_lookup(cache->entries, binary);
+
+    if (entry)
+        entry->last_used = cache->age;
+}
+
+void binary_cache__pin(struct binary_cache *cache, const struct binary *binary)
+{
+    ((struct entry *)g_hash_table_lookup(cache->entries, binary))->pinned = true;
+}
+
+bool binary_cache__is_obsolete(const struct binary *binary)
+{
+    struct stat status;
+
+    return binary__changed(binary) || (fstat(binary__fd(binary), &status) == 0 && !status.st_nlink);
+}
+
+static int last_used_first(const void *left, const void *right)
+{
+    const struct entry *a = left, *b = right;
+
+    return (a->last_used < b->last_used) - (a->last_used > b->last_used);
+}
+
+GPtrArray *binary_cache__surplus(const struct binary_cache *cache)
+{
+    g_autoptr(GList) entries =
+        g_list_sort(g_hash_table_get_values(cache->entries), last_used_first);
+    GPtrArray *surplus = g_ptr_array_new();
+    unsigned idle = 0, spared = 0;
+    bool overdue = false;
+
+    for (const GList *item = entries; item; item = item->next) {
+        const struct entry *entry = item->data;
+        uint64_t unused = cache->age - entry->last_used;
+        bool obsolete;
+
+        if (entry->pinned || unused < AGES_IN_USE)
+            continue;
+        obsolete = binary_cache__is_obsolete(entry->binary);
+        overdue |= ++idle > MAX_IDLE_BINARIES || (obsolete && unused >= AGES_WHEN_OBSOLETE);
+        if (obsolete || ++spared > MAX_IDLE_BINARIES * 3 / 4)
+            g_ptr_array_add(surplus, entry->binary);
+    }
+    if (!overdue)
+        g_ptr_array_set_size(surplus, 0);
+    return surplus;
+}
+
+void binary_cache__drop(struct binary_cache *cache, const struct binary *binary)
+{
+    const struct entry *entry = g_hash_table_lookup(cache->entries, binary);
+
+    if (g_hash_table_lookup(cache->current, &entry->file) == binary)
+        g_hash_table_remove(cache->current, &entry->file);
+    g_hash_table_remove(cache->entries, binary);
 }
 
 /*
@@ -192,7 +278,9 @@ static struct binary *binary_of_file(struct binary_cache *cache, pid_t pid,
     if (binary && cache->debug_files)
         debug_files__adopt(cache->debug_files, binary, pid);
     if (binary) {
-        g_ptr_array_add(cache->binaries, binary);
+        struct entry entry = {.binary = binary, .file = mapping->file};
+
+        g_hash_table_insert(cache->entries, binary, g_memdup2(&entry, sizeof entry));
         g_hash_table_insert(cache->current, g_memdup2(&mapping->file, sizeof(mapping->file)),
                             binary);
     }
@@ -217,6 +305,7 @@ bool maps__resolve(struct binary_cache *cache, pid_t pid, struct mapping *mappin
         binary = binary_of_file(cache, pid, mapping);
     else if (g_strcmp0(mapping->path, VDSO) == 0 && mapping->start >= LOW_MEMORY_END)
         binary = binary_of_vdso(cache);
+    binary_cache__mark(cache, binary);
     if (binary && !binary__bias(binary, mapping->start, mapping->file.inode ? mapping->offset : 0,
                                 mapping->end - mapping->start, &mapping->bias))
         binary = NULL;

@@ -26,13 +26,25 @@ struct mapping {
 /* Every mapping of a process or thread, by address: struct mapping, owning the paths. */
 GArray *maps__read(pid_t pid, GError **error);
 
-/* Opens each file once, however many processes map it, and keeps it until the cache is freed. */
+/* Opens each file once, however many processes map it, and keeps it until it is dropped. */
 struct binary_cache;
 
 struct binary_cache *binary_cache__new(void);
 /* Has `files` adopt each binary from now on. It must outlive the cache. */
 void binary_cache__use(struct binary_cache *cache, struct debug_files *files);
 void binary_cache__free(struct binary_cache *cache);
+
+/* Starts a new age. A binary is in use in an age in which it is marked or resolved. */
+void binary_cache__age(struct binary_cache *cache);
+/* `binary` may be NULL. */
+void binary_cache__mark(struct binary_cache *cache, const struct binary *binary);
+/* It is never offered for dropping again. */
+void binary_cache__pin(struct binary_cache *cache, const struct binary *binary);
+/* The binaries to drop now, of those that are no longer in use. The caller frees the array. */
+GPtrArray *binary_cache__surplus(const struct binary_cache *cache);
+void binary_cache__drop(struct binary_cache *cache, const struct binary *binary);
+/* Whether its file has been deleted or rewritten, so that no new process can run it. */
+bool binary_cache__is_obsolete(const struct binary *binary);
 
 /*
  * Sets `binary` and `bias` of an executable mapping, to the very file that is mapped, even if it

@@ -241,3 +241,18 @@ void process_table__sweep(struct process_table *table)
 {
     g_hash_table_foreach_remove(table->by_pid, was_gone, NULL);
 }
+
+void process_table__mark_binaries(const struct process_table *table, struct binary_cache *binaries)
+{
+    GHashTableIter iterator;
+    void *process;
+
+    binary_cache__age(binaries);
+    g_hash_table_iter_init(&iterator, table->by_pid);
+    while (g_hash_table_iter_next(&iterator, NULL, &process)) {
+        const GArray *mappings = ((struct process *)process)->mappings;
+
+        for (unsigned i = 0; i < mappings->len; i++)
+            binary_cache__mark(binaries, nth(mappings, i)->binary);
+    }
+}

@@ -27,6 +27,8 @@ void process_table__fork(struct process_table *table, pid_t parent, pid_t child)
  * calls, and none can belong to a process that is freed.
  */
 void process_table__sweep(struct process_table *table);
+/* Ages the cache, and marks the binaries that these processes map as in use. */
+void process_table__mark_binaries(const struct process_table *table, struct binary_cache *binaries);
 
 void process__rename(struct process *process, const char *name);
 /* Forgets every mapping, as exec does. */

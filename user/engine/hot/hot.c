@@ -161,6 +161,20 @@ bool hot__has_work(struct hot *hot, const struct plan *plan, struct placement_op
     return hot__image(hot, plan, options)->placement->points.list->len;
 }
 
+bool hot__forget(struct hot *hot, const struct plan *plan)
+{
+    for (unsigned i = hot->images->len; i-- > 0;) {
+        const struct image *image = hot->images->pdata[i];
+
+        if (image->plan != plan)
+            continue;
+        if (image->variants[0].layout || image->variants[1].layout)
+            return false;
+        g_ptr_array_remove_index(hot->images, i);
+    }
+    return true;
+}
+
 enum sample_verdict hot__judge(const struct hot *hot, const struct process *process,
                                struct sample *sample)
 {

@@ -3,6 +3,7 @@
 
 #include "arch/traps.h"
 #include "base/system.h"
+#include "engine/sampler/bounds.h"
 #include "engine/sampler/jit_maps.h"
 #include "engine/sampler/kernel_symbols.h"
 #include "sampler_types.h"
@@ -20,6 +21,7 @@ struct recorder {
     struct kernel_symbols *kernel;
     struct jit_maps *jit;
     struct stacks *stacks;
+    struct bounds bounds;
     struct sample_counts counts;
     uint64_t highest_kernel_address;
     struct unwound_frame frames[MAX_USER_FRAMES];
@@ -35,6 +37,7 @@ struct recorder *recorder__new(const struct sampler_options *options)
     recorder->kernel = kernel_symbols__new("/proc/kallsyms");
     recorder->jit = jit_maps__new();
     recorder->stacks = stacks__new();
+    recorder->bounds = DEFAULT_BOUNDS;
     return recorder;
 }
 
@@ -97,6 +100,9 @@ void recorder__sweep(struct recorder *recorder)
 {
     jit_maps__sweep(recorder->jit);
     process_table__sweep(recorder->processes);
+    process_table__mark_binaries(recorder->processes, recorder->options.binaries);
+    bounds__merge_threads(&recorder->bounds, recorder->stacks);
+    recorder->counts.folded += bounds__fold_stacks(&recorder->bounds, recorder->stacks);
 }
 
 /*

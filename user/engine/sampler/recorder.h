@@ -17,7 +17,7 @@ void recorder__apply(struct recorder *recorder, const struct change *change);
 void recorder__add(struct recorder *recorder, struct sample *sample, const char *thread_name);
 /* Spends a few milliseconds on the names that the report will need, so that it comes sooner. */
 void recorder__work_ahead(struct recorder *recorder);
-/* Frees what is known of exited processes. See process_table__sweep. */
+/* Frees what is known of exited processes (see process_table__sweep), and applies bounds.h. */
 void recorder__sweep(struct recorder *recorder);
 
 /* Forgets the samples, and keeps what is known of the processes. */

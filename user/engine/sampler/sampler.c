@@ -26,7 +26,7 @@
 #define FIRST_LOOK_NS (150 * NS_PER_MS)
 /* The name of process 0, which is what idle CPUs do for devices and timers. */
 #define IDLE_NAME "[interrupts]"
-#define SWEEP_INTERVAL_NS NS_PER_SECOND
+#define SWEEP_INTERVAL_NS (200 * NS_PER_MS)
 
 struct sampler {
     struct sampler_options options;

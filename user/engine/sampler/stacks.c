@@ -5,6 +5,7 @@
 struct node {
     const struct node *caller;
     const struct location *location;
+    unsigned needed_after; /* the last rewrite that found it in use */
 };
 
 struct tally {
@@ -20,7 +21,8 @@ struct tally {
 
 /* Each is a set that owns its members. */
 struct stacks {
-    GHashTable *locations, *nodes, *threads, *tallies;
+    GHashTable *locations, *nodes, *threads, *tallies, *frames;
+    unsigned rewrites;
     GPtrArray *recent; /* the tallies that have recent samples */
 };
 
@@ -99,6 +101,22 @@ static gboolean same_tally(const void *left, const void *right)
            a->whole == b->whole && a->activity == b->activity;
 }
 
+static const char *share_text(const char *text)
+{
+    return text ? g_ref_string_new_intern(text) : NULL;
+}
+
+static void free_frame(void *pointer)
+{
+    struct frame *frame = pointer;
+    const char *texts[] = {frame->name, frame->object, frame->file};
+
+    for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
+        if (texts[i])
+            g_ref_string_release((char *)texts[i]);
+    g_free(frame);
+}
+
 struct stacks *stacks__new(void)
 {
     struct stacks *stacks = g_new0(struct stacks, 1);
@@ -107,6 +125,7 @@ struct stacks *stacks__new(void)
     stacks->nodes = g_hash_table_new_full(hash_node, same_node, g_free, NULL);
     stacks->threads = g_hash_table_new_full(hash_thread, same_thread, free_thread, NULL);
     stacks->tallies = g_hash_table_new_full(hash_tally, same_tally, g_free, NULL);
+    stacks->frames = g_hash_table_new_full(frame__hash, frame__equal, free_frame, NULL);
     stacks->recent = g_ptr_array_new();
     return stacks;
 }
@@ -120,6 +139,7 @@ void stacks__free(struct stacks *stacks)
     g_hash_table_destroy(stacks->threads);
     g_hash_table_destroy(stacks->nodes);
     g_hash_table_destroy(stacks->locations);
+    g_hash_table_destroy(stacks->frames);
     g_free(stacks);
 }
 
@@ -167,11 +187,20 @@ static const struct sampled_thread *intern_thread(struct stacks *stacks,
     return add_copy(stacks->threads, &thread, sizeof thread);
 }
 
+static const struct node *intern_path(struct stacks *stacks, const struct location *path,
+                                      size_t depth)
+{
+    const struct node *node = NULL;
+
+    while (depth-- > 0)
+        node = intern_node(stacks, (struct node){.caller = node, .location = &path[depth]});
+    return node;
+}
+
 static struct tally *intern_tally(struct stacks *stacks, struct tally key,
                                   const struct location *path, size_t depth)
 {
-    while (depth-- > 0)
-        key.path = intern_node(stacks, (struct node){key.path, &path[depth]});
+    key.path = intern_path(stacks, path, depth);
     return intern(stacks->tallies, &key, sizeof key);
 }
 
@@ -244,4 +273,134 @@ void stacks__each_recent(struct stacks *stacks,
         visit(&stack, context);
     }
     g_ptr_array_set_size(stacks->recent, 0);
+}
+
+struct stacks_size stacks__size(const struct stacks *stacks)
+{
+    return (struct stacks_size){.stacks = g_hash_table_size(stacks->tallies),
+                                .threads = g_hash_table_size(stacks->threads),
+                                .frames = g_hash_table_size(stacks->nodes)};
+}
+
+static void append_key(void *key, G_GNUC_UNUSED void *value, void *array)
+{
+    g_ptr_array_add(array, key);
+}
+
+static GPtrArray *members(GHashTable *set)
+{
+    GPtrArray *array = g_ptr_array_sized_new(g_hash_table_size(set));
+
+    g_hash_table_foreach(set, append_key, array);
+    return array;
+}
+
+GPtrArray *stacks__locations(const struct stacks *stacks)
+{
+    return members(stacks->locations);
+}
+
+struct location stacks__name(struct stacks *stacks, const struct frame *frame)
+{
+    struct frame *copy = g_memdup2(frame, sizeof *frame);
+    const struct frame *known;
+
+    copy->name = share_text(frame->name);
+    copy->object = share_text(frame->object);
+    copy->file = share_text(frame->file);
+    known = g_hash_table_lookup(stacks->frames, copy);
+    if (known)
+        free_frame(copy);
+    else
+        g_hash_table_add(stacks->frames, copy);
+    return (struct location){.address = (uintptr_t)(known ?: copy), .kind = LOCATION_NAMED};
+}
+
+void stacks__copy_path(const struct sampled_stack *stack, size_t first, GArray *path)
+{
+    for (size_t i = first; i < stack->depth; i++)
+        g_array_append_vals(path, stack->locations[i], 1);
+}
+
+unsigned stacks__rewrites(const struct stacks *stacks)
+{
+    return stacks->rewrites;
+}
+
+/* Gives the tally another key, or adds it to the one that has that key. */
+static void move(struct stacks *stacks, struct tally *tally, struct sampled_thread thread,
+                 const GArray *path)
+{
+    struct tally *twin;
+
+    g_hash_table_steal(stacks->tallies, tally);
+    tally->thread = intern_thread(stacks, thread);
+    tally->path = intern_path(stacks, (const struct location *)path->data, path->len);
+    twin = g_hash_table_lookup(stacks->tallies, tally);
+    if (!twin) {
+        g_hash_table_add(stacks->tallies, tally);
+        return;
+    }
+    twin->samples += tally->samples;
+    twin->recent += tally->recent;
+    waited__add(&twin->waited, tally->waited);
+    g_free(tally);
+}
+
+static void mark_needed(struct stacks *stacks, struct tally *tally, GHashTable *needed)
+{
+    if (tally->recent)
+        g_ptr_array_add(stacks->recent, tally);
+    g_hash_table_add(needed, (void *)tally->thread);
+    for (struct node *node = (struct node *)tally->path;
+         node && node->needed_after != stacks->rewrites; node = (struct node *)node->caller) {
+        node->needed_after = stacks->rewrites;
+        g_hash_table_add(needed, (void *)node->location);
+        if (node->location->kind == LOCATION_NAMED)
+            g_hash_table_add(needed, (void *)location__frame(node->location));
+    }
+}
+
+static gboolean is_spare_node(void *node, G_GNUC_UNUSED void *value, void *stacks)
+{
+    return ((struct node *)node)->needed_after != ((struct stacks *)stacks)->rewrites;
+}
+
+static gboolean is_spare(void *key, G_GNUC_UNUSED void *value, void *needed)
+{
+    return !g_hash_table_contains(needed, key);
+}
+
+static void free_what_is_spare(struct stacks *stacks)
+{
+    g_autoptr(GHashTable) needed = g_hash_table_new(NULL, NULL);
+    GHashTableIter iterator;
+    void *tally;
+
+    g_ptr_array_set_size(stacks->recent, 0);
+    g_hash_table_iter_init(&iterator, stacks->tallies);
+    while (g_hash_table_iter_next(&iterator, &tally, NULL))
+        mark_needed(stacks, tally, needed);
+    g_hash_table_foreach_remove(stacks->nodes, is_spare_node, stacks);
+    g_hash_table_foreach_remove(stacks->locations, is_spare, needed);
+    g_hash_table_foreach_remove(stacks->threads, is_spare, needed);
+    g_hash_table_foreach_remove(stacks->frames, is_spare, needed);
+}
+
+void stacks__rewrite(struct stacks *stacks, stack_editor *edit, void *context)
+{
+    g_autoptr(GArray) path = g_array_new(false, false, sizeof(struct location));
+    g_autoptr(GPtrArray) tallies = members(stacks->tallies);
+    g_autoptr(GPtrArray) locations = g_ptr_array_new();
+
+    for (unsigned i = 0; i < tallies->len; i++) {
+        struct tally *tally = tallies->pdata[i];
+        struct sampled_stack stack = unfold(tally, tally->samples, locations);
+        struct sampled_thread thread = *tally->thread;
+
+        if (edit(&stack, &thread, g_array_set_size(path, 0), context))
+            move(stacks, tally, thread, path);
+    }
+    stacks->rewrites++;
+    free_what_is_spare(stacks);
 }
