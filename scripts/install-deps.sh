@@ -16,10 +16,10 @@ lint_packages="g++ clang-format clang-tidy shellcheck libcmocka-dev"
 # Ubuntu ships bpftool and perf with a kernel's tools. Those of any kernel will do for building.
 if grep -Eq '^ID(_LIKE)?=.*ubuntu' /etc/os-release; then
     packages="$packages linux-tools-generic"
-    bench_packages="jq"
+    bench_packages="jq time"
 else
     packages="$packages bpftool"
-    bench_packages="jq linux-perf"
+    bench_packages="jq time linux-perf"
 fi
 
 for option; do

@@ -32,6 +32,12 @@ demo: all $(WORKLOADS)/actors-gcc-O2 ## profile the bundled actor program
 	$(AS_ROOT) $(BUILD)/aeprof --csv $(BUILD)/demo.csv --folded $(BUILD)/demo.folded \
 		-- $(WORKLOADS)/actors-gcc-O2 --messages 30000000 mix
 
+$(BUILD)/tests/bench/%: tests/bench/%.c $(LIBRARY)
+	@mkdir -p $(@D)
+	$(CC) $(SOURCE_FLAGS) $(CFLAGS) $(LDFLAGS) -o $@ $< $(LIBRARY) $(LDLIBS)
+
+bench: $(WORKLOADS)/churn $(BUILD)/tests/bench/replay
+
 ROUNDS ?= 7
 PARTS ?= slowdown accuracy start-up
 bench: all $(WORKLOADS)/actors-gcc-O2 $(WORKLOADS)/costs ## measure overhead and accuracy

@@ -225,6 +225,9 @@ start_up_time() {
     show "perf record" '%6.3f s' <"$scratch/time.perf"
 }
 
+# shellcheck source=footprint.sh
+source "$(dirname "$0")/footprint.sh"
+
 [[ $ROUNDS =~ ^[1-9][0-9]*$ ]] || die "ROUNDS must be a number from 1 up"
 echo "Median (least to greatest) of $ROUNDS rounds; Linux $(uname -r), $(nproc) CPUs"
 for part in $PARTS; do
@@ -234,6 +237,10 @@ for part in $PARTS; do
     accuracy) accuracy ;;
     estimates) estimates ;;
     start-up) start_up_time ;;
-    *) die "PARTS may hold slowdown, accuracy, estimates and start-up, but not $part" ;;
+    peer) beside_perf ;;
+    debug-info) big_debug_info ;;
+    long-run) long_runs ;;
+    replay) "$BUILD/tests/bench/replay" ;;
+    *) die "there is no part $part; docs/testing.md lists them" ;;
     esac
 done

@@ -144,7 +144,8 @@ static void ten_times_the_threads_need_no_more_memory(G_GNUC_UNUSED void **state
             short_peak = peak;
         bounds__merge_threads(&bounds, stacks);
     }
-    assert_in_range(peak, short_peak, short_peak * 11 / 10);
+    /* Hash tables grow in steps. Keeping a thread takes some 200 bytes. */
+    assert_in_range(peak - short_peak, 0, 4 * (LONG_RUN - SHORT_RUN));
     sums = sums_of(stacks);
     assert_int_equal(sums.all, 1 + LONG_RUN * 3 / 2);
     assert_int_equal(sums.worker, LONG_RUN);

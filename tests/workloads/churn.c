@@ -1,7 +1,4 @@
-/*
- * Threads, processes or program files that come and go, each of which spins for a moment.
- * It prints the CPU time that they spent spinning.
- */
+/* Threads, processes or program files that come and go, each of which spins for 2 ms. */
 #include <fcntl.h>
 #include <pthread.h>
 #include <stdbool.h>
@@ -96,6 +93,21 @@ static bool run(const char *kind, long number, long count, const char *self)
     return strcmp(kind, "programs") == 0 && run_new_program(number, count);
 }
 
+static void *keep_spinning(void *count)
+{
+    for (long i = 0; i < *(long *)count; i++)
+        churn_spin(NULL);
+    return NULL;
+}
+
+static bool run_pair(long count)
+{
+    pthread_t thread;
+
+    return pthread_create(&thread, NULL, keep_spinning, &count) == 0 && !keep_spinning(&count) &&
+           pthread_join(thread, NULL) == 0;
+}
+
 int main(int argc, char **argv)
 {
     long count = argc == 3 ? strtol(argv[2], NULL, 10) : 0;
@@ -103,15 +115,16 @@ int main(int argc, char **argv)
     if (argc == 2 && strcmp(argv[1], "spin") == 0)
         return churn_spin(argv) != argv;
     if (count <= 0) {
-        fputs("usage: churn steady|threads|processes|programs COUNT\n", stderr);
+        fputs("usage: churn steady|pair|threads|processes|programs COUNT\n", stderr);
         return 2;
     }
+    if (strcmp(argv[1], "pair") == 0)
+        return !run_pair(count);
     for (long i = 0; i < count; i++) {
         if (!run(argv[1], i, count, argv[0])) {
             perror(argv[1]);
             return 1;
         }
     }
-    printf("spin_ns %lld\n", (long long)count * SPIN_NS);
     return 0;
 }

@@ -76,13 +76,17 @@ static void rank_exited(struct ranking *ranking, struct sampled_thread *thread)
     thread->tid = 0;
     if (is_gone(thread->pid))
         thread->pid = 0;
-    name = g_strdup_printf("%d/%s/%s", thread->pid, thread->process_name, thread->name);
+    name = g_strdup_printf("%d/%s/%s/%s", thread->pid, thread->process_name, thread->name,
+                           thread->cgroup ?: "");
     if (g_hash_table_size(ranking->names) < MERGED_NAMES_KEPT) {
         g_hash_table_add(ranking->names, g_steal_pointer(&name));
     } else if (!g_hash_table_contains(ranking->names, name)) {
         thread->name = OTHER_THREADS;
-        if (!thread->pid)
-            thread->process_name = OTHER_THREADS;
+        if (thread->pid)
+            return;
+        thread->process_name = OTHER_THREADS;
+        if (thread->cgroup)
+            thread->cgroup = OTHER_THREADS;
     }
 }
 
