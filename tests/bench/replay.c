@@ -12,6 +12,7 @@
 #include "base/system.h"
 #include "engine/sampler/recorder.h"
 #include "engine/sampler/source.h"
+#include "engine/sampler/timer.h"
 
 enum {
     CPUS = 128,
@@ -64,7 +65,7 @@ __attribute__((noinline)) static void work(GRand *random, int depth)
 static bool record(GArray *recording, GRand *random, GError **error)
 {
     AUTO_CLOSE int wakeups = epoll_create1(EPOLL_CLOEXEC);
-    const struct source_options options = {.period_ns = NS_PER_MS / 4,
+    const struct source_options options = {.event = timer__event(NS_PER_MS / 4),
                                            .wakeups = wakeups,
                                            .cgroup = -1,
                                            .on_sample = keep_sample,
