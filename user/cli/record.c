@@ -18,7 +18,7 @@
 
 static const struct syntax syntax = {
     .name = "aeprof",
-    .operands = "-p PID[,PID...] | --cgroup PATH | -- COMMAND [ARG...]",
+    .operands = "-p PID[,PID...] | -a | --cgroup PATH | -- COMMAND [ARG...]",
     .summary = "Counts and times a program's mailbox, queue and actor operations on each core,\n"
                "and samples its stacks.",
     .epilogue =
@@ -31,8 +31,8 @@ static const struct syntax syntax = {
 /* The options as they were typed. */
 struct request {
     char **pids, **functions, **debug_files;
-    char *duration, *frequency, *budget, *cgroup;
-    gboolean off_cpu, live, exact, patch, no_patch, version;
+    char *duration, *frequency, *budget, *event, *cgroup;
+    gboolean all, off_cpu, live, exact, patch, no_patch, version;
     char **arguments; /* what is left before the "--", from the program's name on */
     char **command;   /* borrowed: what follows the "--", or NULL */
 };
@@ -46,6 +46,7 @@ static void request__clear(struct request *request)
     g_free(request->frequency);
     g_free(request->budget);
     g_free(request->cgroup);
+    g_free(request->event);
     g_strfreev(request->arguments);
 }
 
@@ -55,12 +56,16 @@ static bool request__parse(struct request *request, int argc, char **argv, struc
     const GOptionEntry measuring[] = {
         {"pid", 'p', 0, G_OPTION_ARG_FILENAME_ARRAY, &request->pids,
          "Attach to running processes (repeatable)", "PID[,PID...]"},
+        {"all", 'a', 0, G_OPTION_ARG_NONE, &request->all,
+         "Profile every process and the kernel; with a command, while that runs", NULL},
         {"cgroup", 0, 0, G_OPTION_ARG_FILENAME, &request->cgroup,
          "Attach to all that runs in a cgroup and its descendants", "PATH"},
         {"duration", 'd', 0, G_OPTION_ARG_FILENAME, &request->duration,
          "Stop measuring after this long", "SECONDS"},
         {"frequency", 'F', 0, G_OPTION_ARG_FILENAME, &request->frequency,
          "Samples for each second of CPU time (" G_STRINGIFY(DEFAULT_FREQUENCY) ")", "HZ"},
+        {"event", 0, 0, G_OPTION_ARG_FILENAME, &request->event,
+         "Sample this perf event, such as page-faults, instead of time", "NAME[/period=N/]"},
         {"func", 'f', 0, G_OPTION_ARG_FILENAME_ARRAY, &request->functions,
          "Also count and time these functions (repeatable)", "GLOB"},
         {"debug-file", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &request->debug_files,
@@ -95,6 +100,8 @@ static bool request__parse(struct request *request, int argc, char **argv, struc
 
 static bool check_target(const struct request *request, GError **error)
 {
+    bool counts_events = request->event && !g_str_has_suffix(request->event, "-clock");
+
     if (request->arguments[0] && request->arguments[1])
         return fail(error, EINVAL, "unexpected argument '%s'; put -- before a command to run",
                     request->arguments[1]);
@@ -106,7 +113,15 @@ static bool check_target(const struct request *request, GError **error)
     if (request->cgroup && (request->pids || request->command))
         return fail(error, EINVAL,
                     "--cgroup cannot be combined with -p or a command; give one of them");
-    if (!request->pids && !request->command && !request->cgroup)
+    if (request->all && (request->pids || request->cgroup))
+        return fail(error, EINVAL, "-a cannot be combined with -p or --cgroup; give one of them");
+    if (counts_events && request->off_cpu)
+        return fail(error, EINVAL,
+                    "--off-cpu measures time, and --event does not; give one of them");
+    if (counts_events && request->frequency)
+        return fail(error, EINVAL,
+                    "-F is the rate of the timer; with --event, write NAME/period=N/ instead");
+    if (!request->pids && !request->command && !request->cgroup && !request->all)
         return fail(error, EINVAL, "nothing to profile; give -p PID or -- COMMAND, or see --help");
     return true;
 }
@@ -119,6 +134,8 @@ static int record(const struct request *request, struct outputs *outputs)
     struct session_options options = {
         .command = request->command,
         .cgroup = request->cgroup,
+        .everything = request->all,
+        .event = request->event,
         .functions = (const char *const *)request->functions,
         .debug_files = request->debug_files,
         .frequency = DEFAULT_FREQUENCY,

@@ -4,6 +4,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#define NOT_TIME "the samples count events, not time; leave out --event"
+
 /* From best to worst. A zeroed figure is an exact 0. */
 enum figure_kind {
     FIGURE_EXACT,

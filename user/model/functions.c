@@ -136,6 +136,13 @@ static void set_figures(const struct builder *builder, struct function_profile *
     }
     function->self_share = figure__share(function->self_samples, builder->samples);
     function->total_share = figure__share(function->total_samples, builder->samples);
+    if (profile->event.name) {
+        function->self_ns = function->total_ns = figure__absent(NOT_TIME);
+        function->of_events = true;
+        function->self_events = profile__events(profile, function->self_samples);
+        function->total_events = profile__events(profile, function->total_samples);
+        return;
+    }
     function->self_ns = figure__from_events(function->self_samples, profile->sample_weight_ns);
     function->total_ns = figure__from_events(function->total_samples, profile->sample_weight_ns);
 }

@@ -15,6 +15,8 @@ struct function_profile {
     struct wall_time self_wall, total_wall;    /* set only if the profile has waits */
     const struct operation_profile *operation; /* or NULL */
     struct figure calls, ns_per_call;
+    bool of_events; /* its samples weigh these, and not time */
+    struct figure self_events, total_events;
 };
 
 /* An array of struct function_profile, most self time first. It borrows from the profile. */

@@ -42,6 +42,7 @@ struct profile *profile__new(unsigned core_count)
     profile->target = "";
     profile->core_count = core_count;
     profile->operations = g_ptr_array_new_with_free_func(free_operation);
+    profile->process_counts = g_array_new(false, true, sizeof(struct process_count));
     profile->missing = g_array_new(false, true, sizeof(struct missing));
     profile->notes = g_ptr_array_new();
     profile->frames = g_array_new(false, true, sizeof(struct frame));
@@ -58,6 +59,7 @@ void profile__free(struct profile *profile)
     if (!profile)
         return;
     g_ptr_array_unref(profile->operations);
+    g_array_unref(profile->process_counts);
     g_array_unref(profile->missing);
     g_ptr_array_unref(profile->notes);
     g_array_unref(profile->frames);
@@ -118,4 +120,10 @@ uint32_t profile__add_frame(struct profile *profile, const struct frame *frame)
     g_array_append_val(profile->frames, entry.frame);
     g_hash_table_add(profile->frame_index, g_memdup2(&entry, sizeof(entry)));
     return entry.index;
+}
+
+struct figure profile__events(const struct profile *profile, uint64_t samples)
+{
+    return profile->event.weight == 1 ? figure__exact(samples)
+                                      : figure__from_events(samples, profile->event.weight);
 }

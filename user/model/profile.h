@@ -72,23 +72,41 @@ struct stack {
     uint32_t *frames; /* indexes in profile.frames, root first; the profile g_frees it */
 };
 
+/* What the samples weigh when it is not time. */
+struct sampled_event {
+    const char *name; /* NULL for the timer */
+    uint64_t period;  /* the events from one sample to the next */
+    double weight;    /* those that a kept sample stands for: more, if others are missing */
+};
+
+/* One operation in one process. */
+struct process_count {
+    pid_t pid;
+    const char *process_name;
+    const struct operation_profile *operation;
+    struct figure count, misses;
+    double from_seconds; /* when its counting began, if the process had run before that; or 0 */
+};
+
 struct profile {
     const char *target; /* the command line, or the PIDs and their names */
     double seconds;     /* wall time covered */
     double cycles_per_ns;
     double sample_period_ns;
-    double sample_weight_ns; /* what a kept sample stands for: more, if others are missing */
+    double sample_weight_ns;    /* what a kept sample stands for: more, if others are missing */
+    struct sampled_event event; /* with one, the two above are 0, and no time comes from samples */
     unsigned core_count;
     struct sample_counts samples;
     /* Shares of the target's CPU time, or of the wall time if that is more. */
     struct figure sampling_cost, uprobe_cost, hot_counter_cost;
 
-    GPtrArray *operations; /* struct operation_profile: those that were found */
-    GArray *missing;       /* struct missing */
-    GPtrArray *notes;      /* lines that the user should read, from profile__text */
-    GArray *frames;        /* struct frame */
-    GArray *threads;       /* struct thread */
-    GArray *stacks;        /* struct stack; two may differ only in what the model leaves out */
+    GPtrArray *operations;  /* struct operation_profile: those that were found */
+    GArray *process_counts; /* struct process_count, a process after another */
+    GArray *missing;        /* struct missing */
+    GPtrArray *notes;       /* lines that the user should read, from profile__text */
+    GArray *frames;         /* struct frame */
+    GArray *threads;        /* struct thread */
+    GArray *stacks;         /* struct stack; two may differ only in what the model leaves out */
     GStringChunk *texts;
     GHashTable *frame_index; /* only for profile__add_frame */
 };
@@ -107,3 +125,5 @@ void profile__mark_incomplete(struct operation_profile *operation, unsigned core
                               bool misses_only, const char *why);
 /* The index of that frame, which is added, with its texts copied, if it is new. */
 uint32_t profile__add_frame(struct profile *profile, const struct frame *frame);
+/* The events that so many samples stand for. */
+struct figure profile__events(const struct profile *profile, uint64_t samples);

@@ -66,6 +66,41 @@ static const char *name_of(const struct profile *profile, guint index)
     return name && *name ? name : "[unnamed]";
 }
 
+/* The thread names that more than one program has. */
+static GHashTable *common_names(const struct profile *profile)
+{
+    g_autoptr(GHashTable) programs = g_hash_table_new(g_str_hash, g_str_equal);
+    GHashTable *common = g_hash_table_new(g_str_hash, g_str_equal);
+
+    for (guint i = 0; i < profile->threads->len; i++) {
+        const char *program = g_array_index(profile->threads, struct thread, i).process_name;
+        gpointer name = (gpointer)name_of(profile, i), other;
+
+        if (!g_hash_table_lookup_extended(programs, name, NULL, &other))
+            g_hash_table_insert(programs, name, (gpointer)program);
+        else if (g_strcmp0(other, program) != 0)
+            g_hash_table_add(common, name);
+    }
+    return common;
+}
+
+static void name_programs(const struct profile *profile, GArray *views)
+{
+    g_autoptr(GHashTable) common = common_names(profile);
+
+    for (guint i = 0; i < views->len; i++) {
+        const char *program = g_array_index(profile->threads, struct thread, i).process_name;
+        struct thread_view *view = &g_array_index(views, struct thread_view, i);
+
+        if (program && g_hash_table_contains(common, name_of(profile, i)) &&
+            !g_str_equal(program, name_of(profile, i))) {
+            g_autofree char *label = view->label;
+
+            view->label = g_strjoin(":", program, label, NULL);
+        }
+    }
+}
+
 static void set_labels(const struct profile *profile, GArray *views)
 {
     g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
@@ -96,5 +131,6 @@ GArray *threads__of(const struct profile *profile)
     g_array_set_size(views, profile->threads->len);
     find_entries(profile, views);
     set_labels(profile, views);
+    name_programs(profile, views);
     return views;
 }

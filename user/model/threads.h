@@ -7,7 +7,11 @@ struct thread_view {
     uint64_t samples;
     struct waiting waiting;
     const char *entry; /* the first function below libc's start code, or NULL */
-    char *label;       /* its name, or NAME/ENTRY when another thread has that name too */
+    /*
+     * Its name, or NAME/ENTRY when another thread has that name too. PROGRAM: comes first when a
+     * thread of another program has.
+     */
+    char *label;
 };
 
 /* An array of struct thread_view, in the order of profile.threads. It borrows from the profile. */

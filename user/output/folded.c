@@ -106,9 +106,12 @@ static void write_line(const struct labels *labels, const struct stack *stack, u
     fprintf(out, " %" PRIu64 "\n", weight);
 }
 
-/* Samples, or microseconds of wall time if waits were measured. */
+/* Samples; or the events that they stand for; or microseconds of wall time if waits were measured.
+ */
 static double weight_of(const struct profile *profile, const struct stack *stack)
 {
+    if (profile->event.name)
+        return stack->samples * profile->event.weight;
     return profile->samples.has_waits ? waits__stack_ns(profile, stack) / 1000 : stack->samples;
 }
 
@@ -119,6 +122,8 @@ void folded__write(const struct views *views, FILE *out)
     struct labels labels;
     double weight = 0;
 
+    if (views->profile->event.name)
+        fprintf(out, "# weights are %s, not time\n", views->profile->event.name);
     labels__init(&labels, views);
     for (guint i = 0; i < stacks->len; i++)
         g_ptr_array_add(order, &g_array_index(stacks, struct stack, i));

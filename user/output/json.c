@@ -2,6 +2,7 @@
 #include <jansson.h>
 #include <math.h>
 
+#include "model/groups.h"
 #include "model/measures.h"
 #include "output/format.h"
 
@@ -184,6 +185,10 @@ static void fill_function(json_t *object, const struct function_profile *functio
     set_figure(object, "total_share", function->total_share);
     set_figure(object, "self_ns", function->self_ns);
     set_figure(object, "total_ns", function->total_ns);
+    if (function->of_events) {
+        set_figure(object, "self_events", function->self_events);
+        set_figure(object, "total_events", function->total_events);
+    }
     if (has_waits) {
         fill_wall_time(set_object(object, "self_time"), function->self_wall);
         fill_wall_time(set_object(object, "total_time"), function->total_wall);
@@ -206,6 +211,7 @@ static void fill_threads(json_t *array, const struct views *views)
         set_number(object, "tid", thread->tid);
         set_text(object, "process", thread->process_name);
         set_text(object, "name", thread->name);
+        set_text(object, "cgroup", thread->cgroup);
         set_text(object, "entry", view->entry);
         set_number(object, "samples", view->samples);
         if (views->profile->samples.has_waits)
@@ -214,10 +220,51 @@ static void fill_threads(json_t *array, const struct views *views)
     }
 }
 
+static void fill_groups(json_t *array, const struct views *views, enum grouping grouping)
+{
+    g_autoptr(GArray) groups = groups__of(views->profile, views->threads, grouping);
+
+    for (guint i = 0; i < groups->len; i++) {
+        const struct group_view *group = &g_array_index(groups, struct group_view, i);
+        json_t *object = append_object(array);
+
+        if (grouping == BY_PROCESS) {
+            set_number(object, "pid", group->first->pid);
+            set_text(object, "name", group->first->process_name);
+        }
+        set_text(object, "cgroup", group->first->cgroup);
+        set_number(object, "samples", group->samples);
+        set_figure(object, "share", group->share);
+        set_figure(object, views->profile->event.name ? "events" : "cpu_ns", group->weight);
+    }
+}
+
+static void fill_process_counts(json_t *array, const GArray *counts)
+{
+    for (guint i = 0; i < counts->len; i++) {
+        const struct process_count *row = &g_array_index(counts, struct process_count, i);
+        json_t *object = append_object(array);
+
+        set_number(object, "pid", row->pid);
+        set_text(object, "process", row->process_name);
+        set_text(object, "name", row->operation->name);
+        set_figure(object, "count", row->count);
+        if (row->operation->can_miss)
+            set_figure(object, "misses", row->misses);
+        set_number(object, "counted_from", row->from_seconds);
+    }
+}
+
 static void fill_samples(json_t *object, const struct profile *profile)
 {
-    set_number(object, "period_ns", profile->sample_period_ns);
-    set_number(object, "weight_ns", profile->sample_weight_ns);
+    set_text(object, "event", profile->event.name ?: "cpu-clock");
+    if (profile->event.name) {
+        set_number(object, "period_events", profile->event.period);
+        set_number(object, "weight_events", profile->event.weight);
+        set_figure(object, "events", profile__events(profile, profile->samples.kept));
+    }
+    set_number(object, "period_ns", profile->event.name ? NAN : profile->sample_period_ns);
+    set_number(object, "weight_ns", profile->event.name ? NAN : profile->sample_weight_ns);
     set_number(object, "kept", profile->samples.kept);
     set_number(object, "cut", profile->samples.cut);
     set_number(object, "broken", profile->samples.broken);
@@ -268,6 +315,9 @@ void json__write(const struct views *views, FILE *out)
                       &g_array_index(views->functions, struct function_profile, i),
                       profile->samples.has_waits);
     fill_threads(set_array(root, "threads"), views);
+    fill_groups(set_array(root, "processes"), views, BY_PROCESS);
+    fill_groups(set_array(root, "cgroups"), views, BY_CGROUP);
+    fill_process_counts(set_array(root, "process_operations"), profile->process_counts);
     if (profile->samples.has_waits)
         fill_waits(set_array(root, "waits"), views);
     fill_samples(set_object(root, "samples"), profile);

@@ -3,6 +3,7 @@
 
 #include "model/measures.h"
 #include "output/format.h"
+#include "output/groups.h"
 #include "output/text.h"
 #include "output/waits.h"
 #include "output/wording.h"
@@ -40,6 +41,15 @@ static void write_heading(const struct profile *profile, FILE *out)
     text__paragraph(out, "Target:   ", profile->target);
     fprintf(out, "Measured: %.3f s; a cycle is a tick of the %.2f GHz time stamp counter\n",
             profile->seconds, profile->cycles_per_ns);
+    if (profile->event.name) {
+        g_autofree char *all =
+            wording__number(profile__events(profile, profile->samples.kept), 0, "");
+
+        fprintf(out,
+                "Event:    %s %s, sampled 1 in %" G_GUINT64_FORMAT
+                "; shares and weights are of these, not of time\n",
+                all, profile->event.name, profile->event.period);
+    }
     fputs("Marks:    ~ an estimate (intervals are 95%), >= a lower bound, n/a not known\n", out);
 }
 
@@ -181,9 +191,9 @@ static void add_function_row(struct table *table, const struct function_profile 
     bool counted = operation && !operation->batch && !operation->can_miss;
 
     table__take(table, wording__percent(function->self_share));
-    table__take(table, wording__time(function->self_ns));
+    table__take(table, wording__weight(function, false));
     table__take(table, wording__percent(function->total_share));
-    table__take(table, wording__time(function->total_ns));
+    table__take(table, wording__weight(function, true));
     add_if(table, has_waits, wording__time(function->total_wall.wall_ns));
     add_if(table, has_waits, wording__time(function->total_wall.blocked_ns));
     add_if(table, has_waits, wording__time(function->total_wall.runnable_ns));
@@ -247,6 +257,7 @@ void report__write(const struct views *views, FILE *out)
     write_cores(views, out);
     write_summary(&views->summary, out);
     write_operations(views, out);
+    groups__write(views, out);
     write_functions(views, out);
     waits__write(views, out);
     wording__write_gaps(views, out);

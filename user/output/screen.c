@@ -87,7 +87,7 @@ static void write_functions(const struct views *views, FILE *out)
         if (!function->self_samples)
             break;
         table__take(table, wording__percent(function->self_share));
-        table__take(table, wording__time(function->self_ns));
+        table__take(table, wording__weight(function, false));
         table__take(table, wording__function(function));
     }
     table__write(table, NULL, out);

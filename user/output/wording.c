@@ -62,6 +62,13 @@ char *wording__function(const struct function_profile *function)
     return g_strconcat(function->name, function->kernel ? " [k]" : "", NULL);
 }
 
+char *wording__weight(const struct function_profile *function, bool total)
+{
+    if (function->of_events)
+        return wording__number(total ? function->total_events : function->self_events, 0, "");
+    return wording__time(total ? function->total_ns : function->self_ns);
+}
+
 static void add_reason(struct reasons *reasons, const char *name, const char *what,
                        struct figure figure)
 {

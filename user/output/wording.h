@@ -15,6 +15,8 @@ char *wording__percent(struct figure share);
 char *wording__time(struct figure ns);
 char *wording__rate(struct figure per_second);
 char *wording__function(const struct function_profile *function);
+/* What its own samples, or all, weigh: time or events. */
+char *wording__weight(const struct function_profile *function, bool total);
 
 /* What became of the samples. */
 char *wording__samples(const struct sample_counts *samples);

@@ -1,11 +1,13 @@
 /* Divides the sites of each process between the hot counters and the uprobes. */
 #include "session/counting.h"
 
+#include "base/system.h"
 #include "session/patching.h"
 #include "target/exit_watch.h"
 #include "target/threads.h"
 
 #define RAN_UNSEEN "its code ran before aeprof could count it"
+#define SHARED_COUNTERS "processes that run the same binary share its hot counters; use --no-patch"
 
 struct probed_process {
     struct exit_watch *watch;
@@ -29,6 +31,7 @@ struct counting *counting__new(struct survey *survey, struct prober *prober, str
     *counting = (struct counting){
         .survey = survey,
         .prober = prober,
+        .roster = roster__new(),
         .hot = hot,
         .hot_counters = hot_counters,
         .patches_running = patches_running,
@@ -52,6 +55,7 @@ void counting__reset(struct counting *counting)
     if (counting->hot)
         hot__reset(counting->hot);
     prober__reset(counting->prober);
+    roster__reset(counting->roster);
     g_hash_table_remove_all(counting->late);
 }
 
@@ -71,15 +75,28 @@ void counting__free(struct counting *counting)
     g_hash_table_unref(counting->late);
     g_hash_table_unref(counting->unseen);
     g_ptr_array_unref(counting->notes);
+    roster__free(counting->roster);
     prober__free(counting->prober);
     hot__free(counting->hot);
     g_free(counting);
 }
 
+/* struct measures, by operation id. */
+static GArray *read_probes(const struct counting *counting, pid_t pid)
+{
+    GArray *totals = g_array_new(false, true, sizeof(struct measures));
+
+    g_array_set_size(totals, catalog__size(counting->survey->catalog));
+    prober__read_process(counting->prober, pid, (struct measures *)totals->data);
+    return totals;
+}
+
 void counting__forget(struct counting *counting, pid_t pid)
 {
-    if (g_hash_table_remove(counting->processes, GINT_TO_POINTER(pid)))
-        prober__forget(counting->prober, pid);
+    if (!g_hash_table_remove(counting->processes, GINT_TO_POINTER(pid)))
+        return;
+    roster__end(counting->roster, pid, read_probes(counting, pid));
+    prober__forget(counting->prober, pid);
 }
 
 static void on_process_exit(void *context, pid_t pid)
@@ -148,6 +165,7 @@ static void probe(struct counting *counting, struct probe_request request)
         g_hash_table_insert(counting->processes, key, process);
     }
     g_array_append_val(process->requests, request);
+    roster__add(counting->roster, &request);
     why = why_no_uprobes(counting, request.pid);
     if (why) {
         mark_unseen(counting, request.plan, request.counted, why);
@@ -241,6 +259,35 @@ void counting__cover_running(struct counting *counting, pid_t pid, struct module
     probe(counting, (struct probe_request){pid, module.plan, module.bias, counted, late});
 }
 
+/* False if the process has gone, so that nothing of it will be counted. */
+static bool join(struct counting *counting, struct probe_request request)
+{
+    uint64_t patched_ns = system__now_ns();
+
+    probe(counting, request);
+    if (!find_request(counting, request.pid, request.plan))
+        return false;
+    roster__join(counting->roster, request.pid, request.counted ? patched_ns : system__now_ns());
+    return true;
+}
+
+void counting__join(struct counting *counting, pid_t pid, struct module module)
+{
+    const bool *counted = NULL;
+
+    /* A process has one moment of joining, which a library that comes later has missed. */
+    if (!module.plan->sites->len || counting->stopped || requests_of(counting, pid) ||
+        is_covered(counting, pid, module)) {
+        counting__cover_running(counting, pid, module, true);
+        return;
+    }
+    if (counting->patches_running)
+        counted = patching__install_running(counting->hot, counting->survey, pid, module,
+                                            counting->notes);
+    if (!join(counting, (struct probe_request){pid, module.plan, module.bias, counted, false}))
+        g_hash_table_add(counting->late, (void *)module.plan);
+}
+
 void counting__unpatch(struct counting *counting, pid_t pid)
 {
     if (counting->patches_running)
@@ -273,6 +320,22 @@ void counting__inherit_late(struct counting *counting, pid_t parent, pid_t child
     }
 }
 
+void counting__join_fork(struct counting *counting, pid_t parent, pid_t child)
+{
+    const GArray *requests = requests_of(counting, parent);
+    struct probe_request request = {0};
+
+    if (requests && requests->len == 1)
+        request = g_array_index(requests, struct probe_request, 0);
+    /* Hot counters have been counting since the fork. */
+    if (!request.plan || request.counted) {
+        counting__inherit_late(counting, parent, child);
+        return;
+    }
+    counting__forget(counting, child);
+    counting__join(counting, child, (struct module){request.plan, request.bias});
+}
+
 void counting__note(struct counting *counting, const char *format, ...)
 {
     va_list arguments;
@@ -295,11 +358,9 @@ static void add_unseen(const struct site *site, const char *why,
     }
 }
 
-static void mark_incomplete(const struct counting *counting, const struct plan *plan,
+static void mark_incomplete(const struct plan *plan, bool late,
                             struct operation_profile *const *out, unsigned core_count)
 {
-    bool late = g_hash_table_contains(counting->late, plan);
-
     for (unsigned i = 0; i < plan->gaps->len; i++) {
         const struct gap *gap = &g_array_index(plan->gaps, struct gap, i);
 
@@ -366,5 +427,45 @@ void counting__read(const struct counting *counting, struct operation_profile *c
     for (const GList *plan = plans; plan; plan = plan->next)
         withhold_differences(plan->data, out, core_count);
     for (const GList *plan = plans; plan; plan = plan->next)
-        mark_incomplete(counting, plan->data, out, core_count);
+        mark_incomplete(plan->data, g_hash_table_contains(counting->late, plan->data), out,
+                        core_count);
+}
+
+static void read_request(const struct counting *counting, const struct probe_request *request,
+                         struct operation_profile *const *out, unsigned core_count)
+{
+    bool shared = g_hash_table_lookup(counting->roster->shared, request->plan);
+
+    if (request->counted && !shared)
+        hot__read_plan(counting->hot, request->plan, out);
+    for (unsigned i = 0; i < request->plan->sites->len; i++) {
+        const struct site *site = &g_array_index(request->plan->sites, struct site, i);
+        const char *why = g_hash_table_lookup(counting->unseen, site);
+
+        if (request->counted && request->counted[i] && shared)
+            why = SHARED_COUNTERS;
+        if (why)
+            add_unseen(site, why, out[site->operation->id], core_count);
+    }
+}
+
+void counting__read_member(const struct counting *counting, const struct member *member,
+                           struct operation_profile *const *out, unsigned core_count)
+{
+    const struct probe_request *requests = (const void *)member->requests->data;
+    g_autoptr(GArray) probed =
+        member->probed ? g_array_ref(member->probed) : read_probes(counting, member->pid);
+
+    for (unsigned id = 0; id < probed->len; id++)
+        if (out[id])
+            out[id]->total = g_array_index(probed, struct measures, id);
+    for (unsigned i = 0; i < member->requests->len; i++)
+        read_request(counting, &requests[i], out, core_count);
+    for (unsigned id = 0; id < catalog__size(counting->survey->catalog); id++)
+        if (out[id])
+            clamp_differences(out[id], core_count);
+    for (unsigned i = 0; i < member->requests->len; i++) {
+        withhold_differences(requests[i].plan, out, core_count);
+        mark_incomplete(requests[i].plan, requests[i].late, out, core_count);
+    }
 }

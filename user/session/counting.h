@@ -4,11 +4,13 @@
 #include "engine/follow/follower.h"
 #include "engine/hot/hot.h"
 #include "engine/uprobe/prober.h"
+#include "session/roster.h"
 #include "session/survey.h"
 
 struct counting {
     struct survey *survey;
     struct prober *prober;
+    struct roster *roster;
     struct hot *hot; /* NULL when nothing may be patched */
     bool hot_counters;
     bool patches_running; /* processes that aeprof did not launch */
@@ -37,11 +39,18 @@ bool counting__cover_held(struct counting *counting, struct hold *hold, const st
                           bool hooks);
 /* Covers one module of a running process. `late`: it has run unseen during this run. */
 void counting__cover_running(struct counting *counting, pid_t pid, struct module module, bool late);
+/*
+ * The same for a process that has started during the run. Its counts are whole from this moment on,
+ * which the roster keeps, instead of being lower bounds.
+ */
+void counting__join(struct counting *counting, pid_t pid, struct module module);
 /* Takes the hot counters out of a process that aeprof did not launch. */
 void counting__unpatch(struct counting *counting, pid_t pid);
 void counting__inherit(struct counting *counting, pid_t parent, pid_t child);
 /* The same for a child that has been running since its fork. */
 void counting__inherit_late(struct counting *counting, pid_t parent, pid_t child);
+/* The same, but the child joins, as with counting__join. */
+void counting__join_fork(struct counting *counting, pid_t parent, pid_t child);
 /* The process has replaced its program. */
 void counting__forget(struct counting *counting, pid_t pid);
 
@@ -49,3 +58,6 @@ G_GNUC_PRINTF(2, 3) void counting__note(struct counting *counting, const char *f
 /* Adds the counts to `out`, which is indexed by operation id, as is `leak_ns` (prober__read). */
 void counting__read(const struct counting *counting, struct operation_profile *const *out,
                     unsigned core_count, double *leak_ns);
+/* The same for one process of the roster. Only the totals mean anything. */
+void counting__read_member(const struct counting *counting, const struct member *member,
+                           struct operation_profile *const *out, unsigned core_count);

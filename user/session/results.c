@@ -2,6 +2,7 @@
 #include "session/results.h"
 
 #include "base/system.h"
+#include "session/members.h"
 
 /* Calls that are in progress when probes start or stop are counted but not timed. */
 #define MIN_TIMED_SHARE 0.99
@@ -39,13 +40,12 @@ static struct operation_profile **add_operations(struct profile *profile,
     return out;
 }
 
-/* The cycles that one kept sample stands for, which includes its share of the missing ones. */
-static double sample_weight(const struct profile *profile, uint64_t duration_ns,
+/* What one kept sample stands for, with its share of the missing ones. `weight` is its own. */
+static double sample_weight(const struct profile *profile, double weight, uint64_t duration_ns,
                             uint64_t disturbed_ns)
 {
     const struct sample_counts *counts = &profile->samples;
     double read = counts->kept + counts->overhead + counts->disturbed;
-    double weight = profile->sample_period_ns * profile->cycles_per_ns;
 
     if (read > 0)
         weight *= (read + counts->lost) / read;
@@ -104,6 +104,28 @@ static void add_costs(struct profile *profile, const struct run_facts *facts,
             METHOD_HOT_COUNTERS)
             profile->hot_counter_cost =
                 figure__from_events(facts->samples_in_stubs, profile->sample_weight_ns / target_ns);
+}
+
+/* Only an operation whose calls the probes timed keeps its cycles. */
+static void weigh_events(struct profile *profile, const struct run_facts *facts,
+                         const struct counting *counting, const struct event *event)
+{
+    profile->event =
+        (struct sampled_event){event->name, event->period,
+                               sample_weight(profile, event->period, facts->duration_ns,
+                                             prober__disturbed_ns(counting->prober))};
+    for (unsigned i = 0; i < profile->operations->len; i++) {
+        struct operation_profile *operation = profile->operations->pdata[i];
+
+        if (operation->count_methods & METHOD_HOT_COUNTERS)
+            profile->hot_counter_cost = figure__absent(NOT_TIME);
+        if (probes_timed_it(operation))
+            continue;
+        operation->time_methods = 0;
+        operation->total.cycles = figure__absent(NOT_TIME);
+        for (unsigned core = 0; core < profile->core_count; core++)
+            operation->cores[core].cycles = operation->total.cycles;
+    }
 }
 
 static void add_texts(struct profile *profile, const struct counting *counting)
@@ -188,13 +210,18 @@ struct profile *results__gather(const struct run_facts *facts, struct counting *
     counting__read(counting, out, profile->core_count, leak_ns);
     if (sampler__unseen_processes(sampler))
         mark_all_incomplete(profile, "a process joined the cgroup and ended before aeprof saw it");
-    weight = sample_weight(profile, facts->duration_ns, prober__disturbed_ns(counting->prober));
+    weight = sample_weight(profile, profile->sample_period_ns * profile->cycles_per_ns,
+                           facts->duration_ns, prober__disturbed_ns(counting->prober));
     profile->sample_weight_ns = weight / profile->cycles_per_ns;
-    for (unsigned id = 0; id < catalog__size(catalog); id++)
+    for (unsigned id = 0; id < catalog__size(catalog) && !sampler__event(sampler); id++)
         if (out[id] && !probes_timed_it(out[id]))
             time_by_samples(out[id], timing__samples(timing, catalog__get(catalog, id)),
                             profile->core_count, weight, leak_ns[id] * profile->cycles_per_ns);
     add_costs(profile, facts, counting, sampler);
+    if (sampler__event(sampler))
+        weigh_events(profile, facts, counting, sampler__event(sampler));
+    if (!facts->running_times)
+        members__gather(profile, counting, out);
     add_texts(profile, counting);
     explain_source(profile, sampler);
     if (!facts->running_times)

@@ -8,6 +8,7 @@
 #include "base/system.h"
 #include "session/attachment.h"
 #include "session/command.h"
+#include "session/lineage.h"
 #include "session/results.h"
 #include "session/retirement.h"
 
@@ -24,8 +25,11 @@ struct session {
     struct retirement *retirement;
     struct command *command; /* or else: */
     struct attachment *attachment;
+    struct lineage *lineage; /* of the command, when there are other processes too */
+    struct event event;
     GString *target;
     struct timing *running_times;
+    bool surveyed; /* the processes that were there at the start, as far as it waited for them */
     bool started, paused, stopped;
     uint64_t resumed_ns; /* when the present stretch of measuring began */
     uint64_t earlier_ns; /* the length of those before it */
@@ -38,6 +42,7 @@ static enum sample_verdict judge(void *context, const struct process *process,
     struct session *session = context;
     const struct hot *hot = session->counting->hot;
 
+    sample->uncounted = roster__precedes(session->counting->roster, sample->pid, sample->time_ns);
     if (hot && hot__judge(hot, process, sample) == SAMPLE_OVERHEAD) {
         session->samples_in_stubs++;
         return SAMPLE_OVERHEAD;
@@ -55,6 +60,13 @@ static bool leave_stub(void *context, const struct process *process, uint64_t *a
     return left;
 }
 
+/* Whether the follower looks after that process. */
+static bool is_launched(const struct session *session, pid_t pid)
+{
+    return session->options.everything ? lineage__has(session->lineage, pid)
+                                       : session->command != NULL;
+}
+
 static void on_code(void *context, pid_t pid, const struct mapping *mapping)
 {
     struct session *session = context;
@@ -63,8 +75,10 @@ static void on_code(void *context, pid_t pid, const struct mapping *mapping)
     if (!mapping->binary || !mapping->file.inode)
         return;
     module = (struct module){survey__plan(session->survey, mapping->binary), mapping->bias};
-    if (session->command)
+    if (is_launched(session, pid))
         command__expect(session->command, pid, module);
+    else if (session->options.everything && session->surveyed)
+        counting__join(session->counting, pid, module);
     else
         counting__cover_running(session->counting, pid, module, session->started);
 }
@@ -73,7 +87,7 @@ static void on_exec(void *context, pid_t pid)
 {
     struct session *session = context;
 
-    if (session->attachment)
+    if (!is_launched(session, pid))
         counting__forget(session->counting, pid);
 }
 
@@ -81,15 +95,22 @@ static void on_fork(void *context, pid_t parent, pid_t child, bool borrows_memor
 {
     struct session *session = context;
 
+    if (!borrows_memory)
+        roster__fork(session->counting->roster, parent);
+    if (session->lineage)
+        lineage__fork(session->lineage, parent, child);
     if (session->attachment)
         attachment__forked(session->attachment, parent, child, borrows_memory);
+    else if (!is_launched(session, child) && !borrows_memory)
+        counting__join_fork(session->counting, parent, child);
 }
 
 static void unpatch(struct session *session)
 {
-    g_autoptr(GArray) pids = sampler__processes(session->sampler);
+    g_autoptr(GArray) pids =
+        session->counting->patches_running ? sampler__processes(session->sampler) : NULL;
 
-    for (unsigned i = 0; i < pids->len; i++)
+    for (unsigned i = 0; pids && i < pids->len; i++)
         counting__unpatch(session->counting, g_array_index(pids, pid_t, i));
 }
 
@@ -99,7 +120,7 @@ static bool launch(struct session *session, GError **error)
     struct command_options options = {session->counting, session->sampler, session->options.on_exit,
                                       session->options.context};
 
-    g_string_assign(session->target, line);
+    g_string_append(session->target, line);
     return command__start(session->command, &options, error);
 }
 
@@ -130,6 +151,8 @@ static bool start_engines(struct session *session, GError **error)
     const struct session_options *options = &session->options;
     struct sampler_options sampling = {
         .frequency = options->frequency,
+        .event = session->event,
+        .everything = options->everything,
         .binaries = session->survey->binaries,
         .context = session,
         .wait_budget = options->off_cpu ? options->budget * WAIT_SHARE : 0,
@@ -141,7 +164,8 @@ static bool start_engines(struct session *session, GError **error)
         .cgroup = session->attachment ? attachment__cgroup(session->attachment) : NULL,
     };
     struct prober_options probing = {.exact = options->exact};
-    bool patches_running = !options->command && options->patch == PATCH_ALWAYS && !options->exact;
+    bool patches_running = (!options->command || options->everything) &&
+                           options->patch == PATCH_ALWAYS && !options->exact;
     struct hot *hot = NULL;
 
     raise_descriptor_limit();
@@ -174,6 +198,20 @@ static bool attach(struct session *session, GError **error)
     return true;
 }
 
+static bool watch_everything(struct session *session, GError **error)
+{
+    pid_t command = session__command_pid(session);
+
+    g_string_assign(session->target, command ? "all processes, during " : "all processes");
+    if (command)
+        session->lineage = lineage__new(command);
+    if (!start_engines(session, error) || !sampler__watch_all(session->sampler, command, error))
+        return false;
+    session__reset(session);
+    session->surveyed = true;
+    return true;
+}
+
 /* Otherwise a PID would mean one process to the kernel, and another in /proc. */
 static bool check_proc(GError **error)
 {
@@ -187,12 +225,14 @@ static bool check_proc(GError **error)
 
 static bool start(struct session *session, GError **error)
 {
-    if (!check_proc(error))
+    if (!check_proc(error) || !event__choose(session->options.event, &session->event, error))
         return false;
     if (!session->options.command)
-        return attach(session, error);
+        return (session->options.everything ? watch_everything : attach)(session, error);
     session->command = command__new(session->options.command, session->options.user, error);
-    return session->command && start_engines(session, error) && launch(session, error);
+    return session->command &&
+           (session->options.everything ? watch_everything : start_engines)(session, error) &&
+           launch(session, error);
 }
 
 struct session *session__start(const struct session_options *options, GError **error)
@@ -269,6 +309,7 @@ void session__free(struct session *session)
     timing__free(session->running_times);
     command__free(session->command);
     attachment__free(session->attachment);
+    lineage__free(session->lineage);
     sampler__free(session->sampler);
     counting__free(session->counting);
     survey__free(session->survey);

@@ -16,6 +16,8 @@ struct session_options {
     const pid_t *pids;
     size_t pid_count;
     const char *cgroup;           /* or else this */
+    bool everything;              /* all processes; with a command, for as long as that runs */
+    const char *event;            /* as --event spells it, or NULL */
     const char *const *functions; /* --func globs, ending with NULL; may be NULL */
     char *const *debug_files;     /* --debug-file paths, likewise */
     unsigned frequency;

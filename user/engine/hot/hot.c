@@ -287,6 +287,12 @@ static void read_term(const struct hot *hot, const GArray *counts, const struct 
 
 void hot__read(const struct hot *hot, struct operation_profile *const *out)
 {
+    hot__read_plan(hot, NULL, out);
+}
+
+void hot__read_plan(const struct hot *hot, const struct plan *plan,
+                    struct operation_profile *const *out)
+{
     g_autoptr(GArray) counts =
         hot->held ? g_array_ref(hot->held) : counts_since(hot, hot->left_out);
 
@@ -294,6 +300,8 @@ void hot__read(const struct hot *hot, struct operation_profile *const *out)
         const struct image *image = hot->images->pdata[i];
         const GArray *terms = image->placement->terms;
 
+        if (plan && image->plan != plan)
+            continue;
         for (size_t v = 0; v < G_N_ELEMENTS(image->variants); v++) {
             for (unsigned t = 0; image->variants[v].layout && t < terms->len; t++) {
                 const struct term *term = &g_array_index(terms, struct term, t);

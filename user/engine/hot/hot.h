@@ -59,3 +59,6 @@ void hot__reset(struct hot *hot);
 void hot__freeze(struct hot *hot);
 /* Adds the counts and misses to `out`, which is indexed by operation id. */
 void hot__read(const struct hot *hot, struct operation_profile *const *out);
+/* The same for one binary, in all the processes that run it. */
+void hot__read_plan(const struct hot *hot, const struct plan *plan,
+                    struct operation_profile *const *out);

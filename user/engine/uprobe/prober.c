@@ -274,3 +274,28 @@ void prober__read(struct prober *prober, struct operation_profile *const *out, u
         profile__mark_incomplete(out[((const struct operation *)operation)->id], prober->cpu_count,
                                  false, why);
 }
+
+void prober__read_process(struct prober *prober, pid_t pid, struct measures *totals)
+{
+    g_autoptr(GHashTable) accounts = g_hash_table_new_full(NULL, NULL, NULL, account__free);
+    GHashTableIter iterator;
+    void *key, *value;
+
+    for (unsigned i = 0; i < prober->subjects->len; i++) {
+        if (((const struct subject *)prober->subjects->pdata[i])->pid != pid)
+            continue;
+        keeper__sync(prober->governor->keeper);
+        add_subject(accounts, prober->subjects->pdata[i]);
+    }
+    g_hash_table_iter_init(&iterator, accounts);
+    while (g_hash_table_iter_next(&iterator, &key, &value))
+        add_counts(&totals[((const struct operation *)key)->id],
+                   &((const struct account *)value)->figures.total);
+    /* A process with no account of such an operation may be the one that it was marked for. */
+    g_hash_table_iter_init(&iterator, prober->unprobed);
+    while (g_hash_table_iter_next(&iterator, &key, &value))
+        if (!g_hash_table_contains(accounts, key))
+            add_counts(&totals[((const struct operation *)key)->id],
+                       &(struct measures){.count = figure__absent(value),
+                                          .misses = figure__absent(value)});
+}

@@ -54,3 +54,5 @@ double prober__cost_ns(const struct prober *prober);
  */
 void prober__read(struct prober *prober, struct operation_profile *const *out, unsigned count,
                   double *leak_ns);
+/* Adds the counts and misses of one process that is not forgotten to `totals`, by operation id. */
+void prober__read_process(struct prober *prober, pid_t pid, struct measures *totals);
