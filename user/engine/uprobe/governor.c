@@ -327,7 +327,7 @@ static void on_trip(struct group *group)
     group->cool_in_a_row = 0;
     /* The first burst comes soon, whatever it costs. The next ones wait for the budget. */
     group->burst_cost_ns = PLACING_NS;
-    /* A perf event takes so long to remove that the others of its group would stay for 100 ms. */
+    /* Perf events come out one at a time, so a burst would have no sharp end. */
     if (!link_of(group).multi) {
         give_up(group, "it is too hot to probe all the time, and this kernel cannot probe in short "
                        "bursts; use --patch, or launch the program under aeprof");
