@@ -1,6 +1,6 @@
 /*
  * Waits in known ways, and prints "FUNCTION NANOSECONDS" for each by its own clock.
- * Usage: waits known | crowd | hang | rally ROUNDS
+ * Usage: waits known | crowd | hang | rally ROUNDS DELAY_NS
  */
 #include <pthread.h>
 #include <sched.h>
@@ -11,10 +11,12 @@
 #include <unistd.h>
 
 #define MS 1000000L
-#define SEPARATE __attribute__((noinline, noclone))
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static int there[2], back[2];
+static long delay_ns;
+/* A store of its own keeps the compiler from merging a function with another. */
+static const char *volatile latest;
 
 static long read_clock(clockid_t clock)
 {
@@ -58,9 +60,10 @@ static void spin(long cpu_ns)
 
 /* Defines a function that returns how long its body took. */
 #define TIMED(name, ...)                                                                           \
-    static SEPARATE long name(void)                                                                \
+    static __attribute__((noinline)) long name(void)                                               \
     {                                                                                              \
         long start = now();                                                                        \
+        latest = #name;                                                                            \
         __VA_ARGS__;                                                                               \
         return now() - start;                                                                      \
     }
@@ -153,18 +156,19 @@ static void hang(void)
 static void *partner(void *unused)
 {
     for (unsigned round = 0; get(there[0]); round++) {
-        for (long end = now() + round % 2 * 3000; now() < end;)
+        for (long end = round % 2 && delay_ns ? now() + delay_ns : 0; end && now() < end;)
             continue;
         put(back[1]);
     }
     return unused;
 }
 
-static void rally(long rounds)
+static void rally(long rounds, long delay)
 {
     long quick_ns = 0, slow_ns = 0;
     pthread_t thread;
 
+    delay_ns = delay;
     share_one_cpu();
     thread = start_thread_at(partner);
     for (long i = 0; i < rounds; i += 2) {
@@ -186,8 +190,8 @@ int main(int argc, char **argv)
         crowd();
     else if (!strcmp(argv[1], "hang"))
         hang();
-    else if (!strcmp(argv[1], "rally") && argc == 3)
-        rally(strtol(argv[2], NULL, 10));
+    else if (!strcmp(argv[1], "rally") && argc == 4)
+        rally(strtol(argv[2], NULL, 10), strtol(argv[3], NULL, 10));
     else
         return 2;
     return 0;
