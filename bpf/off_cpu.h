@@ -258,6 +258,7 @@ static __always_inline void write_sleeper(struct bpf_iter__task *context, struct
     draft->stack_address = draft->user.sp - RED_ZONE;
     draft->stack_size = known_size(task, draft->stack_address) ?: SAMPLER_MAX_STACK;
     fill_header(&sleeper, draft, kernel_bytes);
+    sleeper.cgroup_id = BPF_CORE_READ(task, cgroups, dfl_cgrp, kn, id);
     BPF_CORE_READ_STR_INTO(&sleeper.thread_name, task, comm);
     bpf_seq_write(context->meta->seq, &sleeper, sizeof sleeper);
 }

@@ -101,6 +101,18 @@ struct signal_struct {
     atomic_t live;
 };
 
+struct kernfs_node {
+    __u64 id;
+};
+
+struct cgroup {
+    struct kernfs_node *kn;
+};
+
+struct css_set {
+    struct cgroup *dfl_cgrp;
+};
+
 struct sched_info {
     unsigned long long run_delay;
 };
@@ -110,6 +122,7 @@ struct task_struct {
     int on_cpu;
     int exit_state;
     struct sched_info sched_info;
+    struct css_set *cgroups;
     unsigned int flags;
     unsigned int in_execve : 1;
     int pid;

@@ -237,6 +237,7 @@ for part in $PARTS; do
     accuracy) accuracy ;;
     estimates) estimates ;;
     start-up) start_up_time ;;
+    off-cpu) "$(dirname "$0")/off_cpu.sh" ;;
     peer) beside_perf ;;
     debug-info) big_debug_info ;;
     long-run) long_runs ;;

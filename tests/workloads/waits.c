@@ -10,13 +10,13 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "chain.h"
+
 #define MS 1000000L
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static int there[2], back[2];
 static long delay_ns;
-/* A store of its own keeps the compiler from merging a function with another. */
-static const char *volatile latest;
 
 static long read_clock(clockid_t clock)
 {
@@ -60,10 +60,9 @@ static void spin(long cpu_ns)
 
 /* Defines a function that returns how long its body took. */
 #define TIMED(name, ...)                                                                           \
-    static __attribute__((noinline)) long name(void)                                               \
+    static OPAQUE long name(void)                                                                  \
     {                                                                                              \
         long start = now();                                                                        \
-        latest = #name;                                                                            \
         __VA_ARGS__;                                                                               \
         return now() - start;                                                                      \
     }

@@ -330,6 +330,8 @@ static struct profile *gather(struct session *session, struct timing *running_ti
 
 struct profile *session__profile(struct session *session)
 {
+    if (!session->stopped)
+        sampler__collect_waits(session->sampler);
     return gather(session, NULL);
 }
 

@@ -228,19 +228,21 @@ static GArray *targets(struct source *source)
     return (own(source)->options.everything ? everything_but_aeprof : chosen_targets)(own(source));
 }
 
-static void restart_waits(struct source *base)
+static void cut_waits(struct source *base, bool keep)
 {
-    off_cpu__restart(own(base)->programs);
+    struct bpf_source *source = own(base);
+
+    if (keep && !source->programs->bss->waits_paused)
+        off_cpu__cut(source->programs, hand_on, source);
+    else
+        off_cpu__restart(source->programs);
 }
 
 static void pause_waits(struct bpf_source *source, bool paused)
 {
     if (!source->options.wait_budget || source->programs->bss->waits_paused == paused)
         return;
-    if (paused)
-        off_cpu__cut(source->programs, hand_on, source);
-    else
-        off_cpu__restart(source->programs);
+    cut_waits(&source->source, paused);
     source->programs->bss->waits_paused = paused;
 }
 
@@ -311,7 +313,7 @@ struct source *bpf_source__new(const struct source_options *options, GError **er
         .targets = targets,
         .borrows_memory = borrows_memory,
         .pause = pause_timers,
-        .restart_waits = restart_waits,
+        .cut_waits = cut_waits,
         .stop = stop,
         .read = read_ring,
         .totals = totals,

@@ -339,6 +339,13 @@ static void drain_before_waits(struct sampler *sampler)
         sampler__drain(sampler);
 }
 
+void sampler__collect_waits(struct sampler *sampler)
+{
+    drain_before_waits(sampler);
+    if (sampler->options.wait_budget)
+        sampler->source->cut_waits(sampler->source, true);
+}
+
 void sampler__stop(struct sampler *sampler)
 {
     leave_main_loop(sampler);
@@ -359,7 +366,7 @@ void sampler__reset(struct sampler *sampler)
     sampler__drain(sampler);
     recorder__reset(sampler->recorder);
     if (sampler->options.wait_budget)
-        sampler->source->restart_waits(sampler->source);
+        sampler->source->cut_waits(sampler->source, false);
     sampler->samples = sampler->samples_cost_ns = sampler->waits_cost_ns = 0;
     sampler->wait_weights = sampler->wait_squares = 0;
     sampler->at_reset = sampler->source->totals(sampler->source, true);

@@ -68,6 +68,8 @@ GArray *sampler__processes(const struct sampler *sampler);
 
 /* Reads everything that has happened so far. */
 void sampler__drain(struct sampler *sampler);
+/* Adds the waits that are still in progress, as a pause and a stop do. Not after a stop. */
+void sampler__collect_waits(struct sampler *sampler);
 /* Turns the timers off or on. Mappings are followed all the while. */
 void sampler__pause(struct sampler *sampler, bool paused);
 /* Forgets the samples so far, and their losses and cost. */

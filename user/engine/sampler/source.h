@@ -35,8 +35,8 @@ struct source {
     /* Whether that new child shares its parent's memory, as after vfork. Ask once. May be NULL. */
     bool (*borrows_memory)(struct source *source, pid_t child);
     void (*pause)(struct source *source, bool paused);
-    /* Forgets how long the waits in progress have lasted. Called only with a `wait_budget`. */
-    void (*restart_waits)(struct source *source);
+    /* Begins the waits in progress anew, and may hand on their time so far. Needs `wait_budget`. */
+    void (*cut_waits)(struct source *source, bool keep);
     /* Takes no more samples. Those in the buffers can still be read. */
     void (*stop)(struct source *source);
     /*
