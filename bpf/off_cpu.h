@@ -44,7 +44,8 @@ struct {
 struct arrival {
     int tid; /* 0 if there is none */
     int kernel_bytes;
-    __u64 paid_ns; /* when this CPU will have paid for the waits that it has kept */
+    __u64 switches; /* to targets, since the last wait that was sent */
+    __u64 paid_ns;  /* when this CPU will have paid for the waits that it has kept */
     __u64 time_ns, length_ns, weight_ns, run_delay;
     bool preempted;
     __u64 kernel_stack[SAMPLER_KERNEL_FRAMES];
@@ -64,6 +65,12 @@ static __always_inline struct arrival *this_arrival(void)
     const __u32 only = 0;
 
     return bpf_map_lookup_elem(&arrivals, &only);
+}
+
+/* Most tasks have no storage at all, and for them the helper is not even called. */
+static __always_inline struct waiter *waiter_of(struct task_struct *task)
+{
+    return task->bpf_storage ? bpf_task_storage_get(&waiters, task, 0, 0) : 0;
 }
 
 /* The length from which every wait is kept. It doubles as the CPU falls behind with paying. */
@@ -103,6 +110,7 @@ static __always_inline void end_wait(struct task_struct *task, struct waiter *wa
 
     if (!arrival || !since || since >= now || waits_paused)
         return;
+    arrival->switches++;
     arrival->weight_ns = weigh(&waiter->stratum, now - since, threshold_ns(arrival, now));
     if (!arrival->weight_ns) {
         arrival->tid = 0;
@@ -122,20 +130,18 @@ SEC("?tp_btf/sched_switch")
 int on_switch(__u64 *arguments)
 {
     struct task_struct *previous = (void *)arguments[1], *next = (void *)arguments[2];
-    struct waiter *leaving = bpf_task_storage_get(&waiters, previous, 0, 0);
-    struct waiter *coming = bpf_task_storage_get(&waiters, next, 0, 0);
-    __u64 now;
+    struct waiter *leaving = waiter_of(previous);
+    struct waiter *coming = waiter_of(next);
+    __u64 now = 0;
 
-    if (!leaving && !coming)
-        return 0;
-    now = bpf_ktime_get_ns();
     if (leaving) {
+        now = bpf_ktime_get_ns();
         leaving->preempted = (bool)arguments[0] || previous->__state == TASK_RUNNING;
         leaving->run_delay = previous->sched_info.run_delay;
         leaving->since_ns = now;
     }
     if (coming)
-        end_wait(next, coming, now);
+        end_wait(next, coming, now ?: bpf_ktime_get_ns());
     return 0;
 }
 
@@ -168,8 +174,9 @@ static __always_inline int send_arrival(void *context)
         queued_ns = task->sched_info.run_delay - arrival->run_delay;
         if (arrival->preempted || queued_ns > arrival->length_ns)
             queued_ns = arrival->length_ns;
-        draft.wait =
-            (struct wait_record){arrival->length_ns - queued_ns, queued_ns, arrival->weight_ns};
+        draft.wait = (struct wait_record){arrival->length_ns - queued_ns, queued_ns,
+                                          arrival->weight_ns, arrival->switches};
+        arrival->switches = 0;
         draft.kernel_stack = arrival->kernel_stack;
         draft.kernel_bytes = arrival->kernel_bytes;
         draft_wait(&draft, task);
@@ -235,7 +242,7 @@ int enrol_threads(struct bpf_iter__task *context)
     struct task_struct *task = context->task;
     struct waiter *waiter;
 
-    if (!task || bpf_task_storage_get(&waiters, task, 0, 0) || (task->flags & PF_KTHREAD) ||
+    if (!task || waiter_of(task) || (task->flags & PF_KTHREAD) ||
         !is_sampled(task, process_id(task)))
         return 0;
     waiter = enrol(task);
@@ -274,7 +281,7 @@ int cut_waits(struct bpf_iter__task *context)
 
     if (!task)
         return 0;
-    waiter = bpf_task_storage_get(&waiters, task, 0, 0);
+    waiter = waiter_of(task);
     if (!waiter)
         return 0;
     if (waits_discarded)

@@ -32,6 +32,7 @@ enum record_flag {
 struct wait_record {
     __u64 blocked_ns, runnable_ns;
     __u64 weight_ns; /* the time that it stands for: their sum, unless it was sampled */
+    __u64 switches;  /* how many its CPU has timed since its previous wait record */
 };
 
 struct sample_record {

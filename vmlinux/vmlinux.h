@@ -101,6 +101,8 @@ struct signal_struct {
     atomic_t live;
 };
 
+struct bpf_local_storage;
+
 struct kernfs_node {
     __u64 id;
 };
@@ -123,6 +125,7 @@ struct task_struct {
     int exit_state;
     struct sched_info sched_info;
     struct css_set *cgroups;
+    struct bpf_local_storage *bpf_storage;
     unsigned int flags;
     unsigned int in_execve : 1;
     int pid;

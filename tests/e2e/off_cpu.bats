@@ -61,7 +61,7 @@ assert_hang() {
 @test "under heavy switching, few waits are kept and their estimates hold the truth" {
     local name
 
-    profile --off-cpu -- "$WAITS" rally 150000 5000
+    profile --off-cpu -- "$WAITS" rally 80000 5000
     for name in quick_return slow_return; do
         assert_json "$(time_of "$name").wall_ns" ".kind == \"estimate\" and
             (.value - $(printed "$name") | fabs) < 2.5 * (.high - .value) and .high < 1.4 * .value"

@@ -11,6 +11,12 @@
 #include "sampler.skel.h"
 #include "target/memory.h"
 
+/*
+ * What the two hooks add to a switch, by tests/bench/off_cpu.sh. Most of it is spent on the way
+ * into the programs, where they cannot time it. It serves only the estimate of aeprof's own cost.
+ */
+#define SWITCH_COST_NS 300
+
 void off_cpu__prepare(struct sampler_bpf *programs, double budget)
 {
     bool has_tracepoint = libbpf_find_vmlinux_btf_id("sched_exit_tp", BPF_TRACE_RAW_TP) > 0;
@@ -78,7 +84,7 @@ void off_cpu__deliver(const struct source_options *options, const struct sample_
 {
     const uint64_t parts[] = {[ACTIVITY_BLOCKED] = record->wait.blocked_ns,
                               [ACTIVITY_RUNNABLE] = record->wait.runnable_ns};
-    uint64_t cost_ns = record->cost_ns;
+    uint64_t cost_ns = record->cost_ns + record->wait.switches * SWITCH_COST_NS;
 
     for (enum activity activity = ACTIVITY_BLOCKED; activity < ACTIVITY_COUNT; activity++) {
         struct sample part = *sample;

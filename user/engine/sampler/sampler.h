@@ -87,7 +87,7 @@ double sampler__cost(unsigned frequency);
 double sampler__spent_ns(const struct sampler *sampler);
 /* The name of a LOCATION_GENERATED, or NULL. */
 const char *sampler__generated_name(struct sampler *sampler, uint64_t number);
-/* The CPU time that the stacks of waits have cost the targets. */
+/* The CPU time that timing waits and taking their stacks has cost the targets. */
 double sampler__waits_spent_ns(const struct sampler *sampler);
 /* The kernel function that holds `address`, or NULL. */
 const char *sampler__kernel_name(struct sampler *sampler, uint64_t address);
