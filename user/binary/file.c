@@ -64,6 +64,8 @@ static bool read_segments(struct binary *binary)
         segment.p_memsz = MAX(segment.p_memsz, segment.p_filesz);
         if (segment.p_type == PT_DYNAMIC)
             binary->dynamic = segment;
+        if (segment.p_type == PT_GNU_EH_FRAME)
+            binary->frame_header = segment.p_vaddr;
         if (segment.p_type == PT_LOAD && segment.p_memsz <= UINT64_MAX - segment.p_vaddr)
             g_array_append_val(binary->segments, segment);
     }
@@ -148,6 +150,7 @@ void binary__unref(struct binary *binary)
         return;
     symbol_table__free(binary->symbols);
     g_clear_pointer(&binary->plt, g_array_unref);
+    frame_tables__free(binary->frame_tables);
     rule_table__free(binary->rules);
     source_index__free(binary->sources);
     g_clear_pointer(&binary->demangled, g_hash_table_unref);

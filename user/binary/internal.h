@@ -33,6 +33,7 @@ struct binary {
     GArray *segments; /* Elf64_Phdr: the loaded ones, cut to what the file holds */
     Elf64_Phdr dynamic;
     uint64_t entry;
+    uint64_t frame_header; /* the address of .eh_frame_hdr, or 0 */
 
     struct debug_state debug;
     Dwarf *dwarf;
@@ -41,6 +42,7 @@ struct binary {
     GArray *plt; /* struct symbol, by address */
     GHashTable *demangled;
     GArray *described; /* struct address_range: what each FDE covers, by address */
+    struct frame_tables *frame_tables;
     struct rule_table *rules;
     struct source_index *sources;
 };
@@ -81,6 +83,7 @@ struct binary *search__alternate(const struct binary *file, const Elf_Data *link
 void split__follow(struct binary *binary, Dwarf_Die *unit);
 
 void symbol_table__free(struct symbol_table *table);
+void frame_tables__free(struct frame_tables *tables);
 void rule_table__free(struct rule_table *table);
 void source_index__free(struct source_index *index);
 void debug_state__clear(struct debug_state *debug);

@@ -1,9 +1,8 @@
-/* Compiles libdw's unwind rows to compact rules, and fills the gaps that the tables leave. */
+/* Keeps the unwind rule of each address, and fills the gaps that the tables leave. */
 #include "binary/rules.h"
 
-#include <dwarf.h>
-
 #include "arch/instruction.h"
+#include "binary/frame_table.h"
 #include "binary/internal.h"
 
 /* The code at a program's entry is a few instructions. */
@@ -12,95 +11,9 @@
 #define MAX_CLONE_GAP 32
 
 struct rule_table {
-    Dwarf_CFI *eh_frame;
     GHashTable *at[2];    /* address to rule, for return addresses and for executing ones */
     GHashTable *distinct; /* GBytes: a binary has few different rules */
 };
-
-static bool fits(Dwarf_Word offset)
-{
-    return (int64_t)offset == (int32_t)offset;
-}
-
-/* Handles the forms that libdw makes up in a buffer that does not last. */
-static bool compile_plain(struct recipe *recipe, const Dwarf_Op *ops, size_t count)
-{
-    Dwarf_Word base = ops->number, offset = 0;
-
-    if (count == 1 && ops->atom == DW_OP_regx)
-        recipe->in_memory = false;
-    else if (count == 1 && ops->atom == DW_OP_bregx)
-        offset = ops->number2;
-    else if (count == 2 && ops->atom == DW_OP_call_frame_cfa && ops[1].atom == DW_OP_plus_uconst)
-        offset = ops[1].number;
-    else if (count != 1 || ops->atom != DW_OP_call_frame_cfa)
-        return false;
-    recipe->base = ops->atom == DW_OP_call_frame_cfa ? BASE_CFA : MIN(base, BASE_CFA + 1);
-    recipe->offset = offset;
-    if (!fits(offset) || (ops->atom != DW_OP_call_frame_cfa && base == BASE_CFA))
-        recipe->base = BASE_CFA + 1; /* never known, so the value is not either */
-    return true;
-}
-
-static bool compile_recipe(struct recipe *recipe, unsigned target, const Dwarf_Op *ops,
-                           size_t count)
-{
-    bool is_value = count && ops[count - 1].atom == DW_OP_stack_value;
-
-    count -= is_value;
-    if (!count || count > UINT8_MAX)
-        return false;
-    *recipe = (struct recipe){.target = target, .in_memory = !is_value && target != BASE_CFA};
-    if (!compile_plain(recipe, ops, count)) {
-        recipe->expression = ops;
-        recipe->length = count;
-    }
-    return true;
-}
-
-static bool is_default(const struct recipe *recipe)
-{
-    return recipe->target == REGISTER_SP && recipe->base == BASE_CFA && !recipe->offset &&
-           !recipe->in_memory;
-}
-
-static bool compile_row(struct frame_rule *rule, Dwarf_Frame *row)
-{
-    Dwarf_Op buffer[3], *ops;
-    size_t count;
-    bool signal;
-
-    if (dwarf_frame_info(row, NULL, NULL, &signal) != REGISTER_IP ||
-        dwarf_frame_register(row, REGISTER_IP, buffer, &ops, &count) < 0 || !ops)
-        return false;
-    rule->kind = !count ? RULE_ROOT : signal ? RULE_SIGNAL : RULE_TABLE;
-    rule->planted = signal;
-    if (dwarf_frame_cfa(row, &ops, &count) < 0 || !compile_recipe(&rule->cfa, BASE_CFA, ops, count))
-        return rule->kind == RULE_ROOT;
-    /* "Undefined" counts as unchanged: that is what libdw says of an untouched %rbx. */
-    for (unsigned reg = 0; reg < REGISTER_COUNT; reg++) {
-        struct recipe *recipe = &rule->saved[rule->count];
-
-        if (dwarf_frame_register(row, reg, buffer, &ops, &count) == 0 &&
-            compile_recipe(recipe, reg, ops, count) && !is_default(recipe))
-            rule->count++;
-    }
-    return true;
-}
-
-static Dwarf_Frame *find_row(struct binary *binary, uint64_t address)
-{
-    Dwarf_Frame *row;
-    GElf_Shdr header;
-
-    if (dwarf_cfi_addrframe(binary->rules->eh_frame, address, &row) == 0)
-        return row;
-    if (!binary->debug.twin &&
-        binary__section(binary__debug_file(binary), ".debug_frame", &header) &&
-        dwarf_cfi_addrframe(dwarf_getcfi(binary__dwarf(binary)), address, &row) == 0)
-        return row;
-    return NULL;
-}
 
 static bool starts_coroutine_root(struct binary *binary, uint64_t address)
 {
@@ -114,15 +27,15 @@ static bool starts_coroutine_root(struct binary *binary, uint64_t address)
 
 static bool rule_from_table(struct binary *binary, uint64_t address, struct frame_rule *rule)
 {
-    Dwarf_Frame *row = find_row(binary, address);
-    Dwarf_Addr start = 0;
-    bool found = row && compile_row(rule, row);
+    struct frame_entry entry;
+    uint64_t row_start;
 
-    if (found && dwarf_frame_info(row, &start, NULL, NULL) >= 0 &&
-        starts_coroutine_root(binary, start))
+    if (!binary__frame_entry_at(binary, address, &entry) ||
+        !frame_entry__rule_at(&entry, address, rule, &row_start))
+        return false;
+    if (starts_coroutine_root(binary, row_start))
         rule->kind = RULE_ROOT;
-    free(row);
-    return found;
+    return true;
 }
 
 /* Whether the entry point leads straight to `address`. The loader's has no table. */
@@ -205,7 +118,6 @@ static void compile(struct binary *binary, uint64_t address, bool executing,
         rule->kind = RULE_ROOT;
         rule->planted = true;
     } else if (!rule_from_table(binary, within, rule)) {
-        rule->planted = false;
         if (is_entry_code(binary, within))
             rule->kind = RULE_ROOT;
         else
@@ -225,11 +137,10 @@ static const struct frame_rule *intern(struct rule_table *table, const struct fr
     return g_bytes_get_data(known ?: bytes, NULL);
 }
 
-static struct rule_table *rule_table__new(const struct binary *binary)
+static struct rule_table *rule_table__new(void)
 {
     struct rule_table *table = g_new0(struct rule_table, 1);
 
-    table->eh_frame = dwarf_getcfi_elf(binary->elf);
     table->at[false] = g_hash_table_new(NULL, NULL);
     table->at[true] = g_hash_table_new(NULL, NULL);
     table->distinct =
@@ -241,7 +152,6 @@ void rule_table__free(struct rule_table *table)
 {
     if (!table)
         return;
-    dwarf_cfi_end(table->eh_frame);
     g_hash_table_unref(table->at[false]);
     g_hash_table_unref(table->at[true]);
     g_hash_table_unref(table->distinct);
@@ -263,7 +173,7 @@ static const struct frame_rule *add_rule(struct binary *binary, uint64_t address
 const struct frame_rule *binary__rule_at(struct binary *binary, uint64_t address, bool executing)
 {
     if (!binary->rules)
-        binary->rules = rule_table__new(binary);
+        binary->rules = rule_table__new();
     return g_hash_table_lookup(binary->rules->at[executing], GSIZE_TO_POINTER(address))
                ?: add_rule(binary, address, executing);
 }

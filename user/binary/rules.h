@@ -14,7 +14,7 @@ struct recipe {
     bool in_memory;
     uint8_t length; /* of the expression; 0 if there is none */
     int32_t offset;
-    const Dwarf_Op *expression;
+    const uint8_t *expression;
 };
 
 enum rule_kind {

@@ -30,6 +30,30 @@ static guint find_or_add(struct builder *builder, const struct frame *frame)
     return number - 1;
 }
 
+/* A function's line with most self time, or for one that has none, with most time in callees. */
+static void find_hottest_lines(struct builder *builder, const guint *function_of)
+{
+    const struct profile *profile = builder->profile;
+    const struct frame *frames = (const struct frame *)profile->frames->data;
+    g_autofree uint64_t *self = g_new0(uint64_t, profile->frames->len);
+    g_autofree uint64_t *total = g_new0(uint64_t, profile->frames->len);
+
+    for (guint i = 0; i < profile->stacks->len; i++) {
+        const struct stack *stack = &g_array_index(profile->stacks, struct stack, i);
+
+        for (uint32_t level = 0; level < stack->depth; level++)
+            (level + 1 == stack->depth ? self : total)[stack->frames[level]] += stack->samples;
+    }
+    for (guint i = 0; i < profile->frames->len; i++) {
+        struct function_profile *function = function_at(builder, function_of[i]);
+        size_t best = function->hottest ? function->hottest - frames : i;
+
+        if (frames[i].file && frames[i].line &&
+            (self[i] != self[best] ? self[i] > self[best] : total[i] >= total[best]))
+            function->hottest = &frames[i];
+    }
+}
+
 static void add_stacks(struct builder *builder)
 {
     const struct profile *profile = builder->profile;
@@ -63,6 +87,7 @@ static void add_stacks(struct builder *builder)
             }
         }
     }
+    find_hottest_lines(builder, function_of);
     g_free(charged);
     g_free(function_of);
 }

@@ -7,6 +7,7 @@
 struct function_profile {
     const char *name;
     const char *object; /* NULL if unknown, or if several binaries have a function of this name */
+    const struct frame *hottest; /* of those with a source line; NULL if there are none */
     bool kernel;
     uint64_t self_samples, total_samples;  /* a recursive function has each sample once */
     struct figure self_share, total_share; /* of all samples */

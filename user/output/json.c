@@ -178,6 +178,10 @@ static void fill_function(json_t *object, const struct function_profile *functio
 {
     set_text(object, "name", function->name);
     set_text(object, "object", function->object);
+    if (function->hottest) {
+        set_text(object, "file", function->hottest->file);
+        set_number(object, "line", function->hottest->line);
+    }
     json_object_set_new(object, "kernel", json_boolean(function->kernel));
     set_number(object, "self_samples", function->self_samples);
     set_number(object, "total_samples", function->total_samples);

@@ -51,6 +51,12 @@ static bool find_spare_bytes(struct remote *remote, const GArray *maps)
             !memcmp(found, thread__call_code, sizeof(found)));
 }
 
+bool remote__is_call_code(const struct mapping *mapping, uint64_t address)
+{
+    return mapping && mapping->end - address <= THREAD_CALL_CODE_SIZE &&
+           g_str_equal(mapping->path, "[vdso]");
+}
+
 /* Two aeprofs could hold two threads of one process, and take the code from under each other. */
 static bool lock_process(struct remote *remote)
 {

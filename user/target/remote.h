@@ -27,3 +27,6 @@ int remote__give(struct remote *remote, int fd);
 
 /* Where the thread's rseq area is, from its TLS pointer. False if it has none. */
 bool remote__rseq(const struct remote *remote, int32_t *offset, uint32_t *signature);
+
+/* Whether `address`, in that mapping, is where a thread runs the calls that we make for it. */
+bool remote__is_call_code(const struct mapping *mapping, uint64_t address);

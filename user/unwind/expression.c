@@ -4,6 +4,7 @@
  */
 #include <dwarf.h>
 
+#include "binary/cursor.h"
 #include "unwind/machine.h"
 
 #define MAX_OPERANDS 32
@@ -39,7 +40,8 @@ static bool push_register(struct operands *stack, const struct machine *machine,
 {
     uint64_t value;
 
-    return machine__get(machine, reg, &value) && push(stack, value + offset);
+    return reg < REGISTER_COUNT && machine__get(machine, reg, &value) &&
+           push(stack, value + offset);
 }
 
 static bool combine(struct operands *stack, uint8_t atom, uint64_t a, uint64_t b)
@@ -80,25 +82,29 @@ static bool combine(struct operands *stack, uint8_t atom, uint64_t a, uint64_t b
     }
 }
 
-static bool run(struct machine *machine, struct operands *stack, const Dwarf_Op *op)
+static bool run(struct machine *machine, struct operands *stack, struct cursor *code)
 {
+    uint8_t atom = cursor__unsigned(code, 1);
     uint64_t a, b;
 
-    switch (op->atom) {
+    switch (atom) {
     case DW_OP_lit0 ... DW_OP_lit31:
-        return push(stack, op->atom - DW_OP_lit0);
-    case DW_OP_const1u ... DW_OP_consts:
-        return push(stack, op->number);
+        return push(stack, atom - DW_OP_lit0);
+    case DW_OP_const1u ... DW_OP_const8s: /* each size comes unsigned, then signed */
+        a = 1U << (atom - DW_OP_const1u) / 2;
+        return push(stack, atom % 2 ? cursor__signed(code, a) : cursor__unsigned(code, a));
+    case DW_OP_constu:
+    case DW_OP_consts:
+        return push(stack, cursor__leb128(code, atom == DW_OP_consts));
     case DW_OP_breg0 ... DW_OP_breg31:
-        return push_register(stack, machine, op->atom - DW_OP_breg0, op->number);
+        return push_register(stack, machine, atom - DW_OP_breg0, cursor__leb128(code, true));
     case DW_OP_bregx:
-        return push_register(stack, machine, op->number, op->number2);
-    case DW_OP_call_frame_cfa:
-        return push_register(stack, machine, BASE_CFA, 0);
+        a = cursor__leb128(code, false);
+        return push_register(stack, machine, a, cursor__leb128(code, true));
     case DW_OP_deref:
         return pop(stack, &a) && machine__load(machine, a, &b) && push(stack, b);
     case DW_OP_plus_uconst:
-        return pop(stack, &a) && push(stack, a + op->number);
+        return pop(stack, &a) && push(stack, a + cursor__leb128(code, false));
     case DW_OP_neg:
         return pop(stack, &a) && push(stack, -a);
     case DW_OP_not:
@@ -110,20 +116,23 @@ static bool run(struct machine *machine, struct operands *stack, const Dwarf_Op 
     case DW_OP_over:
         return pick(stack, 1);
     case DW_OP_pick:
-        return pick(stack, op->number);
+        return pick(stack, cursor__unsigned(code, 1));
     case DW_OP_nop:
         return true;
     default:
-        return pop(stack, &b) && pop(stack, &a) && combine(stack, op->atom, a, b);
+        return pop(stack, &b) && pop(stack, &a) && combine(stack, atom, a, b);
     }
 }
 
-bool machine__evaluate(struct machine *machine, const Dwarf_Op *ops, size_t count, uint64_t *result)
+bool machine__evaluate(struct machine *machine, const uint8_t *bytes, size_t size, uint64_t *result)
 {
-    struct operands stack = {.count = 0};
+    struct cursor code = {bytes, bytes + size, false};
+    struct operands stack;
 
-    for (size_t i = 0; i < count; i++)
-        if (!run(machine, &stack, &ops[i]))
+    /* A register's expression starts with the CFA on the stack; the CFA's own, with nothing. */
+    stack.count = machine__get(machine, BASE_CFA, &stack.value[0]);
+    while (cursor__has_more(&code))
+        if (!run(machine, &stack, &code))
             return false;
-    return pop(&stack, result);
+    return !code.overrun && pop(&stack, result);
 }

@@ -35,5 +35,5 @@ static inline bool machine__load(struct machine *machine, uint64_t address, uint
 }
 
 /* Runs a DWARF expression. */
-bool machine__evaluate(struct machine *machine, const Dwarf_Op *ops, size_t count,
+bool machine__evaluate(struct machine *machine, const uint8_t *bytes, size_t size,
                        uint64_t *result);

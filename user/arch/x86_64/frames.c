@@ -27,6 +27,7 @@ struct path {
     struct value popped_from[REGISTER_COUNT];
     struct value pushed_at[REGISTER_COUNT];
     bool after_call;
+    bool realigned;          /* has taken the stack pointer back from a third register */
     struct value doubted_sp; /* at a call that is followed by what could be another function */
     bool binding;            /* has just pushed a word of the GOT, as the head of a PLT does */
     uint32_t pushed;         /* registers pushed on the way: popping them restores nothing new */
@@ -83,6 +84,8 @@ static void assign(struct path *path, ZydisMnemonic mnemonic, const ZydisDecoded
 
     if (!target)
         return;
+    path->realigned |=
+        target == &path->sp && mnemonic == ZYDIS_MNEMONIC_LEA && !tracked(path, source->mem.base);
     if (mnemonic == ZYDIS_MNEMONIC_ADD && constant)
         target->offset += source->imm.value.s;
     else if (mnemonic == ZYDIS_MNEMONIC_SUB && constant)
@@ -156,7 +159,7 @@ static bool finish(struct simulation *simulation, const struct path *path, struc
     int slots = path->binding ? 3 : 1;
 
     /* With a realigned stack, a frame pointer finds the caller but not its stack pointer. */
-    simulation->no_frame_pointer |= path->sp.base == UNKNOWN;
+    simulation->no_frame_pointer |= path->realigned && path->sp.base == UNKNOWN;
     /* A caller has a frame to take down, so this is the return of the function after it. */
     if (path->doubted_sp.base == path->sp.base && path->doubted_sp.offset == path->sp.offset)
         return false;

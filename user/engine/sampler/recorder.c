@@ -8,6 +8,7 @@
 #include "engine/sampler/kernel_symbols.h"
 #include "sampler_types.h"
 #include "target/memory.h"
+#include "target/remote.h"
 #include "unwind/unwind.h"
 
 #define MAX_USER_FRAMES 8192
@@ -215,7 +216,7 @@ void recorder__add(struct recorder *recorder, struct sample *sample, const char 
     /* Every wait is part of the wall time, whatever probes were in place. */
     if (sample->activity != ACTIVITY_RUNNING)
         verdict = SAMPLE_KEEP;
-    if (verdict == SAMPLE_OVERHEAD)
+    if (verdict == SAMPLE_OVERHEAD || remote__is_call_code(code, sample->user.value[REGISTER_IP]))
         recorder->counts.overhead++;
     else if (verdict == SAMPLE_DISTURBED)
         recorder->counts.disturbed++;
