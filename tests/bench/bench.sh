@@ -238,6 +238,7 @@ for part in $PARTS; do
     estimates) estimates ;;
     start-up) start_up_time ;;
     off-cpu) "$(dirname "$0")/off_cpu.sh" ;;
+    real-programs) "$(dirname "$0")/real_programs.sh" ;;
     peer) beside_perf ;;
     debug-info) big_debug_info ;;
     long-run) long_runs ;;

@@ -51,6 +51,7 @@ $(WORKLOADS)/libplugin.so: tests/workloads/plugin.c tests/workloads/chain.h
 	gcc $(SMALL_FLAGS) $(WORKLOAD_FLAGS) -fPIC -shared -o $@ $<
 
 $(WORKLOADS)/follow $(WORKLOADS)/obedient: $(WORKLOADS)/libplugin.so
+$(WORKLOADS)/generated $(WORKLOADS)/pitfalls: tests/workloads/spin.h
 
 .PHONY: workloads
 workloads: $(addprefix $(WORKLOADS)/,$(ACTOR_VARIANTS:%=actors-%) $(SMALL_PROGRAMS))

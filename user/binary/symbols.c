@@ -122,6 +122,8 @@ static int compare_candidates(const void *left, const void *right)
 
     order = order ?: (int)a->symbol.kind - (int)b->symbol.kind;
     order = order ?: a->label - b->label;
+    /* Or the vDSO's functions would pass for their wrappers in the C library. */
+    order = order ?: !strncmp(b_name, "__vdso_", 7) - !strncmp(a_name, "__vdso_", 7);
     order = order ?: (int)strspn(a_name, "_") - (int)strspn(b_name, "_");
     order = order ?: a->local - b->local;
     order = order ?: (int)strlen(a_name) - (int)strlen(b_name);

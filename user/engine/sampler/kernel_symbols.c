@@ -34,6 +34,7 @@ struct kernel_symbols {
     uint32_t newest_program;
     uint64_t checked_ns;
     GArray *entries;
+    GArray *earlier; /* those of the reading before, for code that has been unloaded; or NULL */
     GStringChunk *names;
 };
 
@@ -55,6 +56,7 @@ void kernel_symbols__free(struct kernel_symbols *symbols)
         fclose(symbols->file);
     g_string_chunk_free(symbols->names);
     g_array_unref(symbols->entries);
+    g_clear_pointer(&symbols->earlier, g_array_unref);
     g_free(symbols->modules);
     g_free(symbols->path);
     g_free(symbols);
@@ -73,20 +75,24 @@ static int by_address(const void *left, const void *right)
 }
 
 /* A line is "ADDRESS TYPE NAME", and then "\t[MODULE]" outside the kernel's image. */
-static void add_line(struct kernel_symbols *symbols, const char *line)
+static void add_line(struct kernel_symbols *symbols, char *line)
 {
     char *rest;
     struct entry entry = {.address = strtoull(line, &rest, 16)};
-    const char *name;
+    char *name;
 
     /* Addresses read as 0 where they are hidden from this user. */
     if (!entry.address || rest[0] != ' ' || !rest[1] || !strchr("tTwW", rest[1]) || rest[2] != ' ')
+        return;
+    if (symbols->earlier && entry.address <= symbols->image_end)
         return;
     name = rest + 3;
     /* These name the padding in front of each function, and would double the table. */
     if (g_str_has_prefix(name, "__pfx_") || g_str_has_prefix(name, "__cfi_"))
         return;
-    entry.name = g_string_chunk_insert_len(symbols->names, name, strcspn(name, "\t\n"));
+    name[strcspn(name, "\t\n")] = '\0';
+    entry.name = symbols->past_image ? g_string_chunk_insert_const(symbols->names, name)
+                                     : g_string_chunk_insert(symbols->names, name);
     symbols->lists_programs |= g_str_has_prefix(name, "bpf_prog_") && symbols->past_image;
     g_array_append_val(symbols->entries, entry);
     if (!symbols->past_image)
@@ -149,11 +155,20 @@ static bool has_new_code(struct kernel_symbols *symbols)
 /* Otherwise new code would get the name of its neighbour. */
 static void forget_if_outdated(struct kernel_symbols *symbols, uint64_t address)
 {
+    unsigned kept = 0;
+
     if (!symbols->opened || symbols->file || !symbols->image_end || address <= symbols->image_end ||
         system__now_ns() < symbols->checked_ns + CHECK_INTERVAL_NS || !has_new_code(symbols))
         return;
-    g_array_set_size(symbols->entries, 0);
-    symbols->opened = symbols->past_image = false;
+    g_clear_pointer(&symbols->earlier, g_array_unref);
+    symbols->past_image = true;
+    symbols->earlier = symbols->entries;
+    symbols->entries = g_array_new(false, false, sizeof(struct entry));
+    /* The image does not change, and its names are not to be stored again. */
+    while (kept < symbols->earlier->len && address_at(symbols->earlier, kept) <= symbols->image_end)
+        kept++;
+    g_array_append_vals(symbols->entries, symbols->earlier->data, kept);
+    symbols->opened = false;
 }
 
 static bool reaches_past(const GArray *entries, uint64_t address)
@@ -181,22 +196,26 @@ void kernel_symbols__read_past(struct kernel_symbols *symbols, uint64_t address,
     }
 }
 
-const char *kernel_symbols__name(struct kernel_symbols *symbols, uint64_t address)
+static const char *name_in(const GArray *entries, uint64_t address)
 {
-    unsigned low = 0, high;
+    unsigned low = 0, high = entries ? entries->len : 0;
 
-    forget_if_outdated(symbols, address);
-    kernel_symbols__read_past(symbols, address, SIZE_MAX);
-    high = symbols->entries->len;
     while (low < high) {
         unsigned middle = low + (high - low) / 2;
 
-        if (address_at(symbols->entries, middle) > address)
+        if (address_at(entries, middle) > address)
             high = middle;
         else
             low = middle + 1;
     }
-    if (low == 0 || address - address_at(symbols->entries, low - 1) > MAX_FUNCTION_SIZE)
+    if (low == 0 || address - address_at(entries, low - 1) > MAX_FUNCTION_SIZE)
         return NULL;
-    return g_array_index(symbols->entries, struct entry, low - 1).name;
+    return g_array_index(entries, struct entry, low - 1).name;
+}
+
+const char *kernel_symbols__name(struct kernel_symbols *symbols, uint64_t address)
+{
+    forget_if_outdated(symbols, address);
+    kernel_symbols__read_past(symbols, address, SIZE_MAX);
+    return name_in(symbols->entries, address) ?: name_in(symbols->earlier, address);
 }
