@@ -33,7 +33,7 @@ perf_leaves() {
 }
 
 # The tools choose differently among a function's aliases. Prints "ALIAS<tab>ONE_OF_THEM".
-aliases() {
+list_aliases() {
     local file id
 
     sort -u files | grep '^/' | while read -r file; do
@@ -48,7 +48,7 @@ aliases() {
 compare_shares() {
     aeprof_leaves >ours
     perf_leaves >theirs
-    aliases >aliases
+    list_aliases >aliases
     awk -F '\t' 'FILENAME == "aliases" { chosen[$1] = $2; next } FNR == 1 { tool++ }
         { sub(/\+0x[0-9a-f]+$/, " (nameless)", $1); sub(/@@?GLIBC.*|^__vdso_/, "", $1)
           if ($1 in chosen) $1 = chosen[$1]
