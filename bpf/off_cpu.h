@@ -9,6 +9,8 @@
 #define TASK_RUNNING 0
 #define MIN_THRESHOLD_NS 1024ULL
 #define MAX_DOUBLINGS 20 /* so a wait of 1.1 s is always kept */
+/* A copy that took longer was interrupted, and must not raise the threshold for long. */
+#define MAX_COPY_NS 100000
 #define BACKLOG_PER_DOUBLING_NS (1 << 23)
 
 /* How many nanoseconds must pass on a CPU to pay for one that was spent on a kept wait. */
@@ -85,10 +87,14 @@ static __always_inline __u64 threshold_ns(const struct arrival *arrival, __u64 n
 /* The time that a wait stands for, or 0 if it is passed over. */
 static __always_inline __u64 weigh(struct stratum *stratum, __u64 length, __u64 threshold)
 {
-    __u64 end = stratum->covered + length, weight = 0;
+    __u64 end, weight = 0;
 
     if (length >= threshold)
         return length;
+    /* One that was begun in a rush would be far too coarse now. Dropping it adds no bias. */
+    if (stratum->length > 4 * threshold)
+        *stratum = (struct stratum){0};
+    end = stratum->covered + length;
     if (stratum->point >= stratum->covered && stratum->point < end)
         weight = stratum->length;
     if (end >= stratum->length) {
@@ -158,7 +164,7 @@ static __always_inline int send_arrival(void *context)
 {
     struct arrival *arrival = this_arrival();
     struct task_struct *task;
-    __u64 queued_ns, now;
+    __u64 queued_ns, now, cost_ns;
 
     if (!arrival || !arrival->tid)
         return 0;
@@ -183,8 +189,9 @@ static __always_inline int send_arrival(void *context)
         send_sample(context, task, &draft);
     }
     now = bpf_ktime_get_ns();
-    arrival->paid_ns = (arrival->paid_ns > now ? arrival->paid_ns : now) +
-                       (now - arrival->time_ns) * wait_cost_factor;
+    cost_ns = now - arrival->time_ns < MAX_COPY_NS ? now - arrival->time_ns : MAX_COPY_NS;
+    arrival->paid_ns =
+        (arrival->paid_ns > now ? arrival->paid_ns : now) + cost_ns * wait_cost_factor;
     return 0;
 }
 

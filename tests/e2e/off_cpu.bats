@@ -27,7 +27,6 @@ assert_hang() {
     assert_json '[.waits[].stack | select(index("pipe_read"))][0]' '.[0] == "_start"'
 }
 
-# bats test_tags=vm
 @test "sleeps, lock waits and pipe reads have their true times, which add up to a thread's life" {
     local name
 
@@ -69,7 +68,6 @@ assert_hang() {
     assert_json .samples '.lost_waits == 0'
 }
 
-# bats test_tags=vm
 @test "threads that sleep through the whole run show with their stacks" {
     start_target "$WAITS" hang
     profile --off-cpu -p "$target" -d 1
@@ -110,4 +108,13 @@ assert_hang() {
 @test "without BPF it is refused in one line" {
     run setpriv --bounding-set -all --inh-caps -all "$AEPROF" --off-cpu -- true
     [[ $status == 125 && ${#lines[@]} == 1 && $output == *'--off-cpu needs BPF'* ]]
+}
+
+# bats test_tags=vm
+@test "a wait that ends and one that does not both have their stacks, on any kernel" {
+    profile --off-cpu -- sleep 0.3
+    (($(samples_matching '^sleep;.*nanosleep;.*nanosleep_\[k\]') > 250000))
+    start_target "$WAITS" hang
+    profile --off-cpu -p "$target" -d 0.2
+    (($(samples_matching ';stuck;lock_wait;.*futex.*_\[k\]') > 150000))
 }
