@@ -21,13 +21,15 @@ by_perf() {
     rm "$scratch/perf.data"
 }
 
-# The peak resident KiB of aeprof's keeper, or 0. It shares most of its pages with aeprof.
+# The peak resident KiB of the keeper under that shell, or 0. The pages that it shares with aeprof
+# count twice.
 keeper_kib() {
-    local profiler keeper
+    local pid=$1
 
-    profiler=$(pgrep --exact --full -- "$AEPROF .* -p $1" --oldest) || profiler=
-    keeper=${profiler:+$(pgrep --parent "$profiler" --oldest || true)}
-    awk '$1 == "VmHWM:" { print $2 }' "/proc/${keeper:-0}/status" 2>/dev/null || echo 0
+    for _ in time aeprof keeper; do
+        pid=$(pgrep --oldest --parent "$pid") || { echo 0 && return; }
+    done
+    awk '$1 == "VmHWM:" { print $2 }' "/proc/$pid/status"
 }
 
 # footprint PROFILER COMMAND...: attaches to the command. Prints the profiler's CPU seconds, its
@@ -42,7 +44,7 @@ footprint() {
     "by_$1" "$target" &
     profiler=$!
     sleep 1
-    keeper=$(keeper_kib "$target")
+    keeper=$(keeper_kib "$profiler")
     wait "$target" || die "${*:2} failed"
     end=$EPOCHREALTIME
     wait "$profiler" || die "$1 failed"

@@ -22,6 +22,7 @@ struct walk {
     void *context;
     GArray *ranges;
     const void *reached; /* a bad sibling link could otherwise have entries visited many times */
+    bool types_hold_code;
 };
 
 bool scopes__next_unit(struct binary *binary, Dwarf_CU **cursor, Dwarf_Die *unit)
@@ -134,10 +135,13 @@ static void visit_children(struct walk *walk, Dwarf_Die *parent, struct place pl
         case DW_TAG_catch_block:
         case DW_TAG_namespace:
         case DW_TAG_module:
+            visit_children(walk, &die, place, nesting + 1);
+            break;
         case DW_TAG_class_type:
         case DW_TAG_structure_type:
         case DW_TAG_union_type:
-            visit_children(walk, &die, place, nesting + 1);
+            if (walk->types_hold_code)
+                visit_children(walk, &die, place, nesting + 1);
             break;
         default:
             break;
@@ -145,10 +149,19 @@ static void visit_children(struct walk *walk, Dwarf_Die *parent, struct place pl
     } while (dwarf_siblingof(&die, &die) == 0);
 }
 
+/* The members of types are most of the debug info, and in C none of them is a function. */
+static bool is_c(Dwarf_Die *unit)
+{
+    int language = dwarf_srclang(unit);
+
+    return language == DW_LANG_C89 || language == DW_LANG_C || language == DW_LANG_C99 ||
+           language == DW_LANG_C11;
+}
+
 void scopes__visit_unit(struct binary *binary, Dwarf_Die *unit, scope_visitor *visit, void *context)
 {
     g_autoptr(GArray) ranges = g_array_new(false, false, sizeof(struct address_range));
-    struct walk walk = {binary, visit, context, ranges, NULL};
+    struct walk walk = {binary, visit, context, ranges, NULL, !is_c(unit)};
 
     visit_children(&walk, unit, outside, 0);
 }
