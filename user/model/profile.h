@@ -6,6 +6,7 @@
 
 #include "model/figure.h"
 #include "model/losses.h"
+#include "model/process_tree.h"
 #include "model/role.h"
 #include "model/wait.h"
 
@@ -99,6 +100,8 @@ struct profile {
     struct sample_counts samples;
     /* Shares of the target's CPU time, or of the wall time if that is more. */
     struct figure sampling_cost, uprobe_cost, hot_counter_cost;
+
+    struct process_tree *tree; /* of a launched command, or NULL */
 
     GPtrArray *operations;  /* struct operation_profile: those that were found */
     GArray *process_counts; /* struct process_count, a process after another */

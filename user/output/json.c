@@ -5,6 +5,8 @@
 #include "model/groups.h"
 #include "model/measures.h"
 #include "output/format.h"
+#include "output/json.h"
+#include "output/tree.h"
 
 /* Goes up when a field goes away or changes its meaning. */
 #define SCHEMA_VERSION 1
@@ -15,6 +17,11 @@ static json_t *text_json(const char *text)
     g_autofree char *valid = text ? g_utf8_make_valid(text, -1) : NULL;
 
     return valid ? json_string(valid) : json_null();
+}
+
+json_t *json__text(const char *text)
+{
+    return text_json(text);
 }
 
 /* Whole numbers are written as integers, so that counts keep every digit. */
@@ -325,6 +332,7 @@ void json__write(const struct views *views, FILE *out)
     if (profile->samples.has_waits)
         fill_waits(set_array(root, "waits"), views);
     fill_samples(set_object(root, "samples"), profile);
+    json_object_set_new(root, "process_tree", tree__json(profile->tree));
     set_remarks(root, profile);
     json_dumpf(root, out, JSON_INDENT(1) | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(12));
     fputc('\n', out);

@@ -6,6 +6,7 @@
 #include "output/groups.h"
 #include "output/text.h"
 #include "output/waits.h"
+#include "output/tree.h"
 #include "output/wording.h"
 
 #define HOTTEST_FUNCTIONS 20
@@ -260,6 +261,7 @@ void report__write(const struct views *views, FILE *out)
     groups__write(views, out);
     write_functions(views, out);
     waits__write(views, out);
+    tree__write(views->profile->tree, out);
     wording__write_gaps(views, out);
     write_run(views->profile, out);
 }

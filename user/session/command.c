@@ -5,6 +5,7 @@
 #include <glib-unix.h>
 
 #include "base/system.h"
+#include "engine/tree/accountant.h"
 #include "session/session.h"
 
 /* How long after a module is mapped its hold may still come. */
@@ -21,6 +22,7 @@ struct command {
     char *name;
     struct launch launch;
     struct follower *follower;
+    struct accountant *accountant;
     bool exec_done;
     int status;
     GArray *expected; /* struct expected */
@@ -141,10 +143,11 @@ static void on_spared(void *context, const char *path)
                    path);
 }
 
-static void on_child_exit(void *context, int wait_status)
+static void on_child_exit(void *context, int wait_status, const struct rusage *usage)
 {
     struct command *command = context;
 
+    accountant__root_exited(command->accountant, wait_status, usage);
     command->status = wait_status;
     command->launch.pid = 0;
     if (command->exec_done)
@@ -193,8 +196,10 @@ struct command *command__new(char *const *arguments, const struct launch_user *u
     command->name = g_strdup(arguments[0]);
     command->expected = g_array_new(false, false, sizeof(struct expected));
     command->launch.channel = -1;
-    if (launch__prepare(&command->launch, arguments, user, error))
+    if (launch__prepare(&command->launch, arguments, user, error)) {
+        command->accountant = accountant__new(command->launch.pid, arguments);
         return command;
+    }
     command__free(command);
     return NULL;
 }
@@ -234,6 +239,7 @@ bool command__start(struct command *command, const struct command_options *optio
     if (!sampler__follow(options->sampler, command->launch.pid, error))
         return false;
     command->follower = follower__new(&following, command->launch.pid);
+    accountant__start(command->accountant);
     launch__release(&command->launch);
     /* The child is traced, so a signal would stop it until the loop has run. */
     g_unix_fd_add(command->launch.channel, G_IO_IN, on_exec_done, &answered);
@@ -255,6 +261,7 @@ bool command__start(struct command *command, const struct command_options *optio
 
 void command__stop(struct command *command)
 {
+    accountant__stop(command->accountant);
     cover_overdue(command, UINT64_MAX);
     follower__stop(command->follower);
 }
@@ -267,12 +274,18 @@ void command__free(struct command *command)
         launch__cancel(&command->launch);
     command->exec_done = false; /* nobody waits for its exit any more */
     follower__free(command->follower);
+    accountant__free(command->accountant);
     g_clear_handle_id(&command->timer, g_source_remove);
     g_idle_remove_by_data(command);
     system__close(&command->launch.channel);
     g_array_unref(command->expected);
     g_free(command->name);
     g_free(command);
+}
+
+struct process_tree *command__tree(struct command *command)
+{
+    return accountant__tree(command->accountant);
 }
 
 pid_t command__pid(const struct command *command)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "engine/sampler/sampler.h"
+#include "model/process_tree.h"
 #include "session/counting.h"
 #include "target/launch.h"
 
@@ -25,6 +26,9 @@ void command__free(struct command *command);
 
 /* The sampler has seen this module mapped. If no hold follows, it is covered late. */
 void command__expect(struct command *command, pid_t pid, struct module module);
+
+/* Its processes so far. The caller frees it. */
+struct process_tree *command__tree(struct command *command);
 
 /* 0 once it has exited. */
 pid_t command__pid(const struct command *command);

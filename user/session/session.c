@@ -330,9 +330,14 @@ static struct profile *gather(struct session *session, struct timing *running_ti
 
 struct profile *session__profile(struct session *session)
 {
+    struct profile *profile;
+
     if (!session->stopped)
         sampler__collect_waits(session->sampler);
-    return gather(session, NULL);
+    profile = gather(session, NULL);
+    if (session->command)
+        profile->tree = command__tree(session->command);
+    return profile;
 }
 
 struct profile *session__glance(struct session *session)

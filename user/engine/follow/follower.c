@@ -236,17 +236,18 @@ static void on_stop(struct follower *follower, pid_t tid, struct stop stop)
 
 static void collect(struct follower *follower)
 {
+    struct rusage usage;
     int status;
     pid_t tid;
 
-    while ((tid = waitpid(-1, &status, WNOHANG | __WALL)) > 0) {
+    while ((tid = wait4(-1, &status, WNOHANG | __WALL, &usage)) > 0) {
         if (WIFSTOPPED(status)) {
             on_stop(follower, tid, trace__classify(status));
             continue;
         }
         forget(follower, tid);
         if (tid == follower->child)
-            follower->options.on_exit(follower->options.context, status);
+            follower->options.on_exit(follower->options.context, status, &usage);
     }
 }
 

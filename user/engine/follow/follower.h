@@ -6,6 +6,8 @@
  */
 #pragma once
 
+#include <sys/resource.h>
+
 #include "engine/follow/doorbell.h"
 #include "target/hold.h"
 
@@ -29,7 +31,7 @@ struct follower_options {
     void (*on_fork)(void *context, pid_t parent, pid_t child);
     /* A program is let go before its exec, so that it gets its privileges. */
     void (*on_spared)(void *context, const char *path);
-    void (*on_exit)(void *context, int wait_status);
+    void (*on_exit)(void *context, int wait_status, const struct rusage *usage);
 };
 
 struct follower;
