@@ -10,7 +10,11 @@
 #define SIGNAL_GROUP_EXIT 0x4
 #define SIZE_WITH(part) (__builtin_offsetof(struct tree_event, fork) + sizeof(struct part))
 
-enum { FILE_PAGES = 0, ANONYMOUS_PAGES = 1, SHARED_PAGES = 3 };
+enum {
+    FILE_PAGES = 0,
+    ANONYMOUS_PAGES = 1,
+    SHARED_PAGES = 3
+};
 
 /* The fields that only this program reads. libbpf ignores a name's ending from "___" on. */
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
@@ -49,9 +53,6 @@ struct task_struct___tree {
     struct signal_struct___tree *signal;
 };
 #pragma clang attribute pop
-
-typedef struct task_struct___tree task_t;
-typedef struct signal_struct___tree group_t;
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
@@ -92,16 +93,16 @@ static __always_inline void send(struct tree_event *event, __u64 size)
         __sync_fetch_and_add(&lost_events, 1);
 }
 
-static __always_inline struct member *member_of(task_t *task)
+static __always_inline struct member *member_of(struct task_struct___tree *task)
 {
-    group_t *group = BPF_CORE_READ(task, signal);
+    struct signal_struct___tree *group = BPF_CORE_READ(task, signal);
 
     return bpf_map_lookup_elem(&members, &group);
 }
 
-static __always_inline bool enrol(task_t *task, const struct member *member)
+static __always_inline bool enrol(struct task_struct___tree *task, const struct member *member)
 {
-    group_t *group = BPF_CORE_READ(task, signal);
+    struct signal_struct___tree *group = BPF_CORE_READ(task, signal);
 
     if (bpf_map_update_elem(&members, &group, member, BPF_ANY) == 0)
         return true;
@@ -112,7 +113,8 @@ static __always_inline bool enrol(task_t *task, const struct member *member)
 SEC("raw_tp/sched_process_fork")
 int on_fork(__u64 *arguments)
 {
-    task_t *task = (task_t *)arguments[0], *child = (task_t *)arguments[1];
+    struct task_struct___tree *task = (struct task_struct___tree *)arguments[0],
+                              *child = (struct task_struct___tree *)arguments[1];
     const struct member *parent = member_of(task);
     struct tree_event event = {.kind = TREE_FORK};
     struct member member = {0};
@@ -132,7 +134,7 @@ int on_fork(__u64 *arguments)
 SEC("raw_tp/sched_process_exec")
 int on_exec(__u64 *arguments)
 {
-    task_t *task = (task_t *)arguments[0];
+    struct task_struct___tree *task = (struct task_struct___tree *)arguments[0];
     struct tree_event event = {.kind = TREE_EXEC};
     struct member *member;
     __u64 start, size;
@@ -174,7 +176,7 @@ static __always_inline __u64 peak_pages(struct mm_struct___tree *mm)
     return present > peak ? present : peak;
 }
 
-static __always_inline __u64 told_ns(group_t *group)
+static __always_inline __u64 told_ns(struct signal_struct___tree *group)
 {
     return BPF_CORE_READ(group, prev_cputime.utime) + BPF_CORE_READ(group, prev_cputime.stime);
 }
@@ -183,7 +185,7 @@ static __always_inline __u64 told_ns(group_t *group)
 SEC("raw_tp/sched_process_exit")
 int on_exit(__u64 *arguments)
 {
-    task_t *task = (task_t *)arguments[0];
+    struct task_struct___tree *task = (struct task_struct___tree *)arguments[0];
     struct member *member = member_of(task);
 
     if (!member || BPF_CORE_READ(task, signal, live.counter) != 0)
@@ -196,10 +198,10 @@ int on_exit(__u64 *arguments)
 }
 
 /* What wait told the parent. If nobody waited, the same sum: run time, split as the ticks fell. */
-static __always_inline void read_times(struct tree_end *end, group_t *group,
+static __always_inline void read_times(struct tree_end *end, struct signal_struct___tree *group,
                                        const struct member *member)
 {
-    task_t *leader = (task_t *)member->leader;
+    struct task_struct___tree *leader = (struct task_struct___tree *)member->leader;
     __u64 total, user, system;
 
     if (told_ns(group) != member->told_ns) {
@@ -219,10 +221,11 @@ static __always_inline void read_times(struct tree_end *end, group_t *group,
     end->user_ns = total - end->system_ns;
 }
 
-static __always_inline void send_end(group_t *group, const struct member *member, __u32 kind)
+static __always_inline void send_end(struct signal_struct___tree *group,
+                                     const struct member *member, __u32 kind)
 {
     struct tree_event event = {.id = member->id, .time_ns = member->exit_ns, .kind = kind};
-    task_t *leader = (task_t *)member->leader;
+    struct task_struct___tree *leader = (struct task_struct___tree *)member->leader;
     __u64 pages = BPF_CORE_READ(group, maxrss);
 
     read_times(&event.end, group, member);
@@ -239,8 +242,8 @@ static __always_inline void send_end(group_t *group, const struct member *member
 SEC("raw_tp/sched_process_free")
 int on_free(__u64 *arguments)
 {
-    task_t *task = (task_t *)arguments[0];
-    group_t *group = BPF_CORE_READ(task, signal);
+    struct task_struct___tree *task = (struct task_struct___tree *)arguments[0];
+    struct signal_struct___tree *group = BPF_CORE_READ(task, signal);
     const struct member *member = bpf_map_lookup_elem(&members, &group);
 
     if (!member || member->leader != (__u64)task)
@@ -254,7 +257,8 @@ int on_free(__u64 *arguments)
 static long report_member(void *map, const __u64 *key, const struct member *member, void *context)
 {
     (void)map, (void)context;
-    send_end((group_t *)*key, member, member->exit_ns ? TREE_EXITED : TREE_RUNNING);
+    send_end((struct signal_struct___tree *)*key, member,
+             member->exit_ns ? TREE_EXITED : TREE_RUNNING);
     return 0;
 }
 

@@ -23,18 +23,20 @@
 
 #define DOORBELL_SLOTS 64
 #define DOORBELL_SLOT_COUNT 256
-#define DOORBELL_SLOT_SHIFT 5
+#define DOORBELL_SLOT_SHIFT 6
 #define DOORBELL_SLOT_STATE 0
 #define DOORBELL_SLOT_REASON 4
 #define DOORBELL_SLOT_TID 8    /* in the thread's own PID namespace */
 #define DOORBELL_SLOT_PROOF 16 /* where the ticket is on that thread's stack */
 #define DOORBELL_SLOT_KEY 24   /* of the program that is about to run, or 0 */
+#define DOORBELL_SLOT_LINE 32  /* the key of its command line, or 0 */
 
 /*
  * Keys of programs that need no attention, so that running them costs no round trip. A key is the
- * file's inode times DOORBELL_KEY_FACTOR, plus its ctime's seconds and nanoseconds.
+ * file's inode times DOORBELL_KEY_FACTOR, plus its ctime's seconds and nanoseconds. A command
+ * line's key is a hash of that, the directory, the arguments and the environment.
  */
-#define DOORBELL_KEYS 16384
+#define DOORBELL_KEYS 20480
 #define DOORBELL_KEY_COUNT 4096
 #define DOORBELL_KEY_FACTOR 0x4f1bbcdd
 

@@ -40,7 +40,7 @@ bench: $(WORKLOADS)/churn $(BUILD)/tests/bench/replay
 
 ROUNDS ?= 7
 PARTS ?= slowdown accuracy start-up
-bench: all $(WORKLOADS)/actors-gcc-O2 $(WORKLOADS)/costs ## measure overhead and accuracy
+bench: all $(WORKLOADS)/actors-gcc-O2 $(WORKLOADS)/costs $(WORKLOADS)/rusage ## measure overhead and accuracy
 	@$(AS_ROOT) ROUNDS=$(ROUNDS) PARTS='$(PARTS)' tests/bench/bench.sh $(PROGRAMS)
 
 LINTED = $(sort $(shell find $(wildcard bpf include tests user vmlinux) -type f))

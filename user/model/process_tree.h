@@ -24,9 +24,9 @@ struct process_node {
     uint64_t start_ns, end_ns; /* the first and the last, from the start of the command */
     uint64_t wall_ns;          /* summed */
     struct cpu_time own, total;
-    uint64_t peak_bytes;        /* resident, of the largest one; 0 if it is not known */
-    uint64_t failed, running;   /* how many ended with a status other than 0, or have not ended */
-    int status;                 /* as from wait, if `has_status` */
+    uint64_t peak_bytes;      /* resident, of the largest one; 0 if it is not known */
+    uint64_t failed, running; /* how many ended with a status other than 0, or have not ended */
+    int status;               /* as from wait, if `has_status` */
     bool has_status;
 };
 
@@ -54,7 +54,8 @@ const char *process_tree__text(struct process_tree *tree, const char *text);
 uint32_t process_tree__add(struct process_tree *tree, const struct process_node *node);
 /*
  * The index of the folded node for processes with the parent and program of `like`. A new one is
- * empty. If it would be new and the tree has `limit` nodes, it is one for all others, under the root.
+ * empty. If it would be new and the tree has `limit` nodes, it is one for all others, under the
+ * root.
  */
 uint32_t process_tree__group(struct process_tree *tree, const struct process_node *like,
                              uint32_t limit);

@@ -84,6 +84,8 @@ static bool cover_held(struct command *command, struct hold *hold, const struct 
 {
     bool hooked;
 
+    if (has_sites(layout))
+        follower__want_all(command->follower);
     /* After this, no news of what the process has mapped so far is still on its way. */
     sampler__drain(command->options.sampler);
     hooked = counting__cover_held(command->options.counting, hold, layout, hooks);
@@ -183,6 +185,7 @@ void command__expect(struct command *command, pid_t pid, struct module module)
 
     if (!module.plan->sites->len)
         return;
+    follower__want_all(command->follower);
     g_array_append_val(command->expected, expected);
     /* The low priority lets a waiting hold go first. */
     if (!command->timer)

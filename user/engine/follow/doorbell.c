@@ -114,7 +114,8 @@ static void answer(struct doorbell *doorbell, size_t slot, uint32_t ticket)
     struct ring ring = {
         .reason = *word(doorbell, slot + DOORBELL_SLOT_REASON),
         .tid = *word(doorbell, slot + DOORBELL_SLOT_TID),
-        .key = *long_word(doorbell, slot + DOORBELL_SLOT_KEY),
+        .keys = {*long_word(doorbell, slot + DOORBELL_SLOT_KEY),
+                 *long_word(doorbell, slot + DOORBELL_SLOT_LINE)},
     };
 
     if (!is_ringer(doorbell, ring.tid, proof, ticket))
@@ -195,6 +196,12 @@ void doorbell__want(struct doorbell *doorbell, unsigned reasons)
 void doorbell__exempt(struct doorbell *doorbell, uint64_t key)
 {
     *long_word(doorbell, DOORBELL_KEYS + key % DOORBELL_KEY_COUNT * sizeof(key)) = key;
+}
+
+void doorbell__exempt_none(struct doorbell *doorbell)
+{
+    for (size_t i = 0; i < DOORBELL_KEY_COUNT; i++)
+        *long_word(doorbell, DOORBELL_KEYS + i * sizeof(uint64_t)) = 0;
 }
 
 bool doorbell__missed(struct doorbell *doorbell)

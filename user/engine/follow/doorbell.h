@@ -5,10 +5,15 @@
 #include "doorbell_layout.h"
 #include "target/maps.h"
 
+/* For doorbell__exempt. Either may be 0. */
+struct exec_keys {
+    uint64_t program, line;
+};
+
 struct ring {
     unsigned reason;
-    pid_t tid;    /* in our PID namespace, and shown to be the thread that rang */
-    uint64_t key; /* for doorbell__exempt */
+    pid_t tid; /* in our PID namespace, and shown to be the thread that rang */
+    struct exec_keys keys;
 };
 
 struct doorbell_options {
@@ -27,7 +32,8 @@ void doorbell__free(struct doorbell *doorbell);
 
 /* Adds to the reasons that hooks ring for. */
 void doorbell__want(struct doorbell *doorbell, unsigned reasons);
-/* The program with that key no longer rings when it is about to be run. */
+/* The program or command line with that key no longer rings when it is about to be run. */
 void doorbell__exempt(struct doorbell *doorbell, uint64_t key);
+void doorbell__exempt_none(struct doorbell *doorbell);
 /* Whether any thread has gone on without an answer. */
 bool doorbell__missed(struct doorbell *doorbell);

@@ -12,6 +12,7 @@
 
 #include "arch/thread.h"
 #include "base/system.h"
+#include "engine/follow/exemptions.h"
 #include "target/memory.h"
 #include "target/privileges.h"
 #include "target/trace.h"
@@ -36,7 +37,7 @@ struct traced {
     enum phase phase;
     unsigned stops;
     bool needs_setup, has_tls; /* while starting */
-    uint64_t key;              /* of the program, from the hook */
+    struct exec_keys keys;     /* from the hook */
 };
 
 struct follower {
@@ -46,6 +47,7 @@ struct follower {
     bool unprivileged;   /* so a program whose exec it traces gains no privileges */
     GHashTable *threads; /* tid -> struct traced */
     struct doorbell *doorbell;
+    struct exemptions *exemptions; /* there while the doorbell is */
     int signals;
     unsigned source;
 };
@@ -122,8 +124,10 @@ static void start(struct follower *follower, struct traced *thread)
 
     if (following == FOLLOW_BY_TRACING && follower->unprivileged)
         following = FOLLOW_BY_HOOKS;
-    if (following == FOLLOW_NOT && thread->key)
-        doorbell__exempt(follower->doorbell, thread->key);
+    if (following == FOLLOW_NOT && thread->keys.program)
+        doorbell__exempt(follower->doorbell, thread->keys.program);
+    else if (thread->keys.program)
+        exemptions__count_run(follower->exemptions, thread->tid, thread->keys);
     thread->phase = following == FOLLOW_BY_TRACING ? PHASE_TRACED : PHASE_LEAVING;
     if (thread->phase == PHASE_TRACED)
         ptrace(PTRACE_SETOPTIONS, thread->tid, NULL,
@@ -182,12 +186,13 @@ static void on_system_call(struct follower *follower, struct traced *thread)
 static struct traced *on_exec(struct follower *follower, pid_t pid)
 {
     pid_t caller = event_tid(pid);
-    uint64_t key = find(follower, caller) ? find(follower, caller)->key : 0;
+    struct exec_keys keys =
+        find(follower, caller) ? find(follower, caller)->keys : (struct exec_keys){0};
     struct traced *thread;
 
     forget(follower, caller);
     thread = track(follower, pid, follower->stopped ? PHASE_LEAVING : PHASE_STARTING);
-    thread->key = key;
+    thread->keys = keys;
     thread->needs_setup =
         !follower->stopped && follower->options.needs_setup(follower->options.context, pid);
     return thread;
@@ -278,7 +283,7 @@ static void on_ring(void *context, const struct ring *ring)
         on_load(follower, ring->tid);
     } else if (trace__seize(ring->tid, events)) {
         /* It stops before it leaves the hook, and is stepped from there. */
-        track(follower, ring->tid, PHASE_ANNOUNCED)->key = ring->key;
+        track(follower, ring->tid, PHASE_ANNOUNCED)->keys = ring->keys;
         ptrace(PTRACE_INTERRUPT, ring->tid, NULL, NULL);
     }
 }
@@ -301,6 +306,7 @@ struct follower *follower__new(const struct follower_options *options, pid_t chi
         follower->doorbell = doorbell__new(&(struct doorbell_options){
             options->doorbell, options->doorbell_file, on_ring, follower});
         doorbell__want(follower->doorbell, DOORBELL_EXEC_PATH | DOORBELL_EXEC | DOORBELL_LOAD);
+        follower->exemptions = exemptions__new(follower->doorbell);
     }
     follower->unprivileged = privileges__lost_by_tracing();
     if (!trace__seize(child, PTRACE_O_TRACEEXEC))
@@ -318,6 +324,7 @@ void follower__stop(struct follower *follower)
     if (follower->stopped)
         return;
     follower->stopped = true;
+    g_clear_pointer(&follower->exemptions, exemptions__free);
     g_clear_pointer(&follower->doorbell, doorbell__free);
     for (GList *item = threads; item; item = item->next) {
         struct traced *thread = item->data;
@@ -352,6 +359,12 @@ void follower__want_forks(struct follower *follower)
     follower->wants_forks = true;
     if (follower->doorbell)
         doorbell__want(follower->doorbell, DOORBELL_FORK);
+}
+
+void follower__want_all(struct follower *follower)
+{
+    if (follower->exemptions)
+        exemptions__withdraw(follower->exemptions);
 }
 
 bool follower__is_starting(const struct follower *follower, pid_t pid)

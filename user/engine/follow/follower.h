@@ -44,5 +44,7 @@ void follower__free(struct follower *follower);
 
 /* Forks are held only once this is called: hot counters are inherited, but uprobes are not. */
 void follower__want_forks(struct follower *follower);
+/* Code with operations has turned up, so nothing that could lead to more is skipped from now on. */
+void follower__want_all(struct follower *follower);
 /* Whether on_start is still to come for that process. */
 bool follower__is_starting(const struct follower *follower, pid_t pid);

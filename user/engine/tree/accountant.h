@@ -7,7 +7,8 @@
 
 struct accountant;
 
-/* `root` has not called exec yet. The BPF programs load in a thread, beside those of the sampler. */
+/* `root` has not called exec yet. The BPF programs load in a thread, beside those of the sampler.
+ */
 struct accountant *accountant__new(pid_t root, char *const *arguments);
 /* Call it just before the root is let go. It then runs from GLib's default main context. */
 void accountant__start(struct accountant *accountant);
