@@ -5,8 +5,8 @@
 #include "output/format.h"
 #include "output/groups.h"
 #include "output/text.h"
-#include "output/waits.h"
 #include "output/tree.h"
+#include "output/waits.h"
 #include "output/wording.h"
 
 #define HOTTEST_FUNCTIONS 20

@@ -10,7 +10,7 @@
 
 #include "base/system.h"
 #include "engine/bpf_support.h"
-#include "engine/tree/lineage.h"
+#include "engine/tree/family.h"
 #include "tree.skel.h"
 
 #define MAX_SINGLE_PROCESSES 20000
@@ -26,13 +26,13 @@ struct accountant {
     struct ring_buffer *ring;
     int wakeups;
     unsigned ticker, listener;
-    struct lineage *lineage;
+    struct family *family;
     struct process_tree *final;
 };
 
 static int on_event(void *context, void *data, G_GNUC_UNUSED size_t size)
 {
-    lineage__apply(((struct accountant *)context)->lineage, data);
+    family__apply(((struct accountant *)context)->family, data);
     return 0;
 }
 
@@ -87,7 +87,7 @@ struct accountant *accountant__new(pid_t root, char *const *arguments)
     g_autofree char *line = g_strjoinv(" ", (char **)arguments);
 
     accountant->program = g_path_get_basename(arguments[0]);
-    accountant->command = lineage__command_line(line, strlen(line) + 1);
+    accountant->command = family__command_line(line, strlen(line) + 1);
     accountant->root = (struct process_node){.parent = NO_PARENT,
                                              .pid = root,
                                              .count = 1,
@@ -119,8 +119,8 @@ void accountant__start(struct accountant *accountant)
     accountant->start_ns = system__now_ns();
     if (accountant->error)
         return;
-    accountant->lineage =
-        lineage__new(MAX_SINGLE_PROCESSES, accountant->root.pid, accountant->start_ns);
+    accountant->family =
+        family__new(MAX_SINGLE_PROCESSES, accountant->root.pid, accountant->start_ns);
     accountant->ticker = g_timeout_add(READ_INTERVAL_MS, read_events, accountant);
     accountant->listener = g_unix_fd_add(accountant->wakeups, G_IO_IN, on_wakeup, accountant);
 }
@@ -151,7 +151,7 @@ static struct process_tree *root_alone(const struct accountant *accountant)
 
     if (!root.has_status) {
         root.end_ns = root.wall_ns = system__now_ns() - accountant->start_ns;
-        lineage__read_running(&root, root.pid);
+        family__read_running(&root, root.pid);
         root.total = root.own;
     }
     process_tree__add(tree, &root);
@@ -173,7 +173,7 @@ struct process_tree *accountant__tree(struct accountant *accountant)
     reported = bpf_prog_test_run_opts(bpf_program__fd(accountant->programs->progs.report_members),
                                       &run) == 0;
     read_events(accountant);
-    tree = lineage__tree(accountant->lineage, system__now_ns());
+    tree = family__tree(accountant->family, system__now_ns());
     tree->lost_events = accountant->programs->bss->lost_events + !reported;
     return tree;
 }
@@ -196,7 +196,7 @@ void accountant__stop(struct accountant *accountant)
         return;
     accountant->final = accountant__tree(accountant);
     leave_main_loop(accountant);
-    g_clear_pointer(&accountant->lineage, lineage__free);
+    g_clear_pointer(&accountant->family, family__free);
     /* Leaving a tracepoint can wait for the kernel, and the report need not. */
     if (!accountant->error)
         start_worker(accountant, detach);
@@ -211,7 +211,7 @@ void accountant__free(struct accountant *accountant)
     ring_buffer__free(accountant->ring);
     tree_bpf__destroy(accountant->programs);
     system__close(&accountant->wakeups);
-    lineage__free(accountant->lineage);
+    family__free(accountant->family);
     process_tree__free(accountant->final);
     g_clear_error(&accountant->error);
     g_free(accountant->program);

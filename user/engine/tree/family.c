@@ -1,5 +1,5 @@
 /* Builds the process tree from forks, execs and exits. */
-#include "engine/tree/lineage.h"
+#include "engine/tree/family.h"
 
 #include <time.h>
 #include <unistd.h>
@@ -19,7 +19,7 @@ struct member {
     bool seen_running;
 };
 
-struct lineage {
+struct family {
     struct process_tree *tree;
     GHashTable *members; /* by id */
     uint32_t limit;
@@ -36,14 +36,14 @@ static void free_member(void *data)
 }
 
 /* The node that its children go under, and that its figures go into. */
-static uint32_t place_of(const struct lineage *lineage, struct process_tree *tree,
+static uint32_t place_of(const struct family *family, struct process_tree *tree,
                          const struct member *member)
 {
-    return member->index == FOLDED ? process_tree__group(tree, &member->node, 2 * lineage->limit)
+    return member->index == FOLDED ? process_tree__group(tree, &member->node, 2 * family->limit)
                                    : member->index;
 }
 
-static void add_member(struct lineage *lineage, uint64_t id, struct process_node node)
+static void add_member(struct family *family, uint64_t id, struct process_node node)
 {
     struct member *member = g_new(struct member, 1);
 
@@ -52,49 +52,49 @@ static void add_member(struct lineage *lineage, uint64_t id, struct process_node
     member->node.program = member->program;
     member->node.count = 1;
     member->node.subshell = true;
-    if (lineage->tree->nodes->len < lineage->limit)
-        member->index = process_tree__add(lineage->tree, &member->node);
-    g_hash_table_replace(lineage->members, &member->id, member);
+    if (family->tree->nodes->len < family->limit)
+        member->index = process_tree__add(family->tree, &member->node);
+    g_hash_table_replace(family->members, &member->id, member);
 }
 
-struct lineage *lineage__new(uint32_t limit, pid_t root, uint64_t start_ns)
+struct family *family__new(uint32_t limit, pid_t root, uint64_t start_ns)
 {
-    struct lineage *lineage = g_new(struct lineage, 1);
+    struct family *family = g_new(struct family, 1);
 
-    *lineage = (struct lineage){
+    *family = (struct family){
         .tree = process_tree__new(),
         .members = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, free_member),
         .limit = limit,
         .start_ns = start_ns,
     };
-    add_member(lineage, TREE_ROOT_ID,
+    add_member(family, TREE_ROOT_ID,
                (struct process_node){.parent = NO_PARENT, .pid = root, .program = ""});
-    return lineage;
+    return family;
 }
 
-void lineage__free(struct lineage *lineage)
+void family__free(struct family *family)
 {
-    if (!lineage)
+    if (!family)
         return;
-    process_tree__free(lineage->tree);
-    g_hash_table_unref(lineage->members);
-    g_free(lineage);
+    process_tree__free(family->tree);
+    g_hash_table_unref(family->members);
+    g_free(family);
 }
 
-static void on_fork(struct lineage *lineage, const struct tree_event *event)
+static void on_fork(struct family *family, const struct tree_event *event)
 {
-    const struct member *parent = g_hash_table_lookup(lineage->members, &event->fork.parent);
+    const struct member *parent = g_hash_table_lookup(family->members, &event->fork.parent);
 
-    add_member(lineage, event->id,
+    add_member(family, event->id,
                (struct process_node){
-                   .parent = parent ? place_of(lineage, lineage->tree, parent) : 0,
+                   .parent = parent ? place_of(family, family->tree, parent) : 0,
                    .pid = event->fork.pid,
                    .program = parent ? parent->program : "",
-                   .start_ns = event->time_ns - lineage->start_ns,
+                   .start_ns = event->time_ns - family->start_ns,
                });
 }
 
-char *lineage__command_line(const char *arguments, size_t full_size)
+char *family__command_line(const char *arguments, size_t full_size)
 {
     size_t size = MIN(full_size ? full_size - 1 : 0, TREE_ARGUMENT_BYTES);
     GString *line = g_string_new_len(arguments, size);
@@ -118,20 +118,19 @@ static void on_exec(struct member *member, const struct tree_exec *exec)
     else
         member->first_command = member->command;
     member->node.first_command = member->first_command;
-    member->node.command = member->command =
-        lineage__command_line(exec->arguments, exec->full_size);
+    member->node.command = member->command = family__command_line(exec->arguments, exec->full_size);
 }
 
-static void end_at(const struct lineage *lineage, struct process_node *node, uint64_t time_ns)
+static void end_at(const struct family *family, struct process_node *node, uint64_t time_ns)
 {
-    node->end_ns = MAX(time_ns - lineage->start_ns, node->start_ns);
+    node->end_ns = MAX(time_ns - family->start_ns, node->start_ns);
     node->wall_ns = node->end_ns - node->start_ns;
 }
 
-static void on_end(const struct lineage *lineage, struct process_node *node,
+static void on_end(const struct family *family, struct process_node *node,
                    const struct tree_event *event)
 {
-    end_at(lineage, node, event->time_ns);
+    end_at(family, node, event->time_ns);
     node->own = (struct cpu_time){event->end.user_ns, event->end.system_ns};
     node->peak_bytes = event->end.peak_pages * getpagesize();
     node->status = event->end.status;
@@ -140,10 +139,10 @@ static void on_end(const struct lineage *lineage, struct process_node *node,
     node->running = 0;
 }
 
-static void book(const struct lineage *lineage, struct process_tree *tree,
+static void book(const struct family *family, struct process_tree *tree,
                  const struct member *member)
 {
-    uint32_t place = place_of(lineage, tree, member);
+    uint32_t place = place_of(family, tree, member);
     struct process_node *node = process_tree__node(tree, place);
 
     if (member->index == FOLDED) {
@@ -156,12 +155,12 @@ static void book(const struct lineage *lineage, struct process_tree *tree,
     node->first_command = process_tree__text(tree, node->first_command);
 }
 
-void lineage__apply(struct lineage *lineage, const struct tree_event *event)
+void family__apply(struct family *family, const struct tree_event *event)
 {
-    struct member *member = g_hash_table_lookup(lineage->members, &event->id);
+    struct member *member = g_hash_table_lookup(family->members, &event->id);
 
     if (event->kind == TREE_FORK)
-        on_fork(lineage, event);
+        on_fork(family, event);
     if (!member)
         return;
     if (event->kind == TREE_EXEC)
@@ -169,10 +168,10 @@ void lineage__apply(struct lineage *lineage, const struct tree_event *event)
     else if (event->kind == TREE_RUNNING)
         member->seen_running = true;
     else if (event->kind != TREE_FORK)
-        on_end(lineage, &member->node, event);
+        on_end(family, &member->node, event);
     if (event->kind == TREE_END) {
-        book(lineage, lineage->tree, member);
-        g_hash_table_remove(lineage->members, &event->id);
+        book(family, family->tree, member);
+        g_hash_table_remove(family->members, &event->id);
     }
 }
 
@@ -193,7 +192,7 @@ static double system_share(pid_t pid)
     return system > 0 ? system / (user + system) : 0;
 }
 
-void lineage__read_running(struct process_node *node, pid_t pid)
+void family__read_running(struct process_node *node, pid_t pid)
 {
     long peak_kib = system__status_number(pid, "VmHWM");
     struct timespec time;
@@ -209,21 +208,21 @@ void lineage__read_running(struct process_node *node, pid_t pid)
     node->own.user_ns = total - node->own.system_ns;
 }
 
-struct process_tree *lineage__tree(struct lineage *lineage, uint64_t now_ns)
+struct process_tree *family__tree(struct family *family, uint64_t now_ns)
 {
-    struct process_tree *tree = process_tree__copy(lineage->tree);
-    g_autoptr(GList) members = g_hash_table_get_values(lineage->members);
+    struct process_tree *tree = process_tree__copy(family->tree);
+    g_autoptr(GList) members = g_hash_table_get_values(family->members);
 
     for (const GList *item = members; item; item = item->next) {
         struct member *member = item->data;
 
         if (!member->node.has_status) {
-            end_at(lineage, &member->node, member->seen_running ? now_ns : lineage->start_ns);
+            end_at(family, &member->node, member->seen_running ? now_ns : family->start_ns);
             if (member->seen_running)
-                lineage__read_running(&member->node, member->node.pid);
+                family__read_running(&member->node, member->node.pid);
         }
         member->seen_running = false;
-        book(lineage, tree, member);
+        book(family, tree, member);
     }
     process_tree__sum(tree);
     return tree;
