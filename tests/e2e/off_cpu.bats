@@ -41,10 +41,7 @@ assert_hang() {
     assert_near "{kind: \"exact\", value: $(samples_matching ';main;.*long_sleep;.*nanosleep_\[k\]')}" \
         "($(printed long_sleep) / 1000)" 5
     grep -A 12 'Longest Waits' stdout | grep -E 'pipe_read \[k\] <'
-}
-
-@test "thousands of short sleeps have their true time and number" {
-    profile --off-cpu -- "$WAITS" known
+    # Thousands of short ones, of which only some are kept.
     assert_wall_time short_sleeps
     assert_near 'first(.waits[] | select(.stack | index("short_sleeps"))).count' 4000 15
 }
@@ -102,6 +99,14 @@ assert_hang() {
     profile --off-cpu --cgroup "$group" -d 1 || true
     kill "$target"
     wait_until rmdir "$group"
+    assert_hang
+}
+
+@test "-a has the waits of every process in its PID namespace" {
+    # shellcheck disable=SC2016 # the inner shell expands these
+    unshare --pid --fork --kill-child --mount-proc sh -c \
+        '{ "$0" hang & } | read -r _; exec "$1" -a --off-cpu -d 1 --json profile.json' \
+        "$WAITS" "$AEPROF" >stdout 3>&-
     assert_hang
 }
 
