@@ -171,7 +171,9 @@ static void explain_source(struct profile *profile, const struct sampler *sample
                  sampler__bpf_error(sampler)->message);
     if (!sampler__user_mode_only(sampler, &cpu_ns))
         return;
-    if (cpu_ns)
+    if (profile->event.name)
+        add_note(profile, "events in the kernel are left out, as only root may sample them");
+    else if (cpu_ns)
         add_note(profile,
                  "cycles and stacks leave out time in the kernel, which only root may sample; "
                  "they cover %.0f%% of the CPU time",
