@@ -12,7 +12,6 @@ assert_refused() {
     [[ $status == 125 && ${#lines[@]} == 1 && $output =~ $1 && ! -e ran ]] || fail "$output"
 }
 
-# bats test_tags=vm
 @test "every page fault is seen at a period of 1, on the stack that caused it" {
     profile --event faults/period=1/ -- "$EVENTS" faults 1000
     assert_json .samples '.event == "page-faults" and .lost == 0 and .events.kind == "exact"'

@@ -47,7 +47,7 @@ assert_steps() {
     assert_json '.processes[] | select(.name == "late").cpu_ns.value' '. > 200e6 and . < 450e6'
     assert_json '[.processes[].samples] | add' ". == $(samples_matching .)"
     assert_json '[.threads[] | .pid > 0 and (.process | test("aeprof") | not)]' all
-    grep -q '=== Processes ===' stdout
+    grep -q '=== By Process ===' stdout
     [[ $(cat profile.json profile.folded stdout) != *outsider* ]]
 }
 
@@ -125,7 +125,7 @@ assert_steps() {
     wait_until rmdir "$GROUP"
     assert_json ".cgroups[] | select(.cgroup == \"/aeprof-system-$$\").cpu_ns.value" \
         '. > 130e6 and . < 320e6'
-    grep -q '=== Cgroups ===' stdout
+    grep -q '=== By Cgroup ===' stdout
 }
 
 # Only the guest is ours to sample whole. Switches, unlike ticks, are sure to meet kernel threads.

@@ -38,7 +38,7 @@ static void write_groups(const struct profile *profile, const GArray *groups,
                          enum grouping grouping, bool with_cgroup, FILE *out)
 {
     static const char *const titles[] = {
-        [BY_PROCESS] = "Processes", [BY_THREAD] = "Threads", [BY_CGROUP] = "Cgroups"};
+        [BY_PROCESS] = "By Process", [BY_THREAD] = "By Thread", [BY_CGROUP] = "By Cgroup"};
     const char *const headings[] = {
         "share", profile->event.name ?: "CPU", "PID", "TID", "<process", "<thread", "<cgroup",
         NULL};
