@@ -59,6 +59,7 @@ void profile__free(struct profile *profile)
     if (!profile)
         return;
     process_tree__free(profile->tree);
+    traffic__free(profile->traffic);
     g_ptr_array_unref(profile->operations);
     g_array_unref(profile->process_counts);
     g_array_unref(profile->missing);

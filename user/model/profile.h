@@ -8,6 +8,7 @@
 #include "model/losses.h"
 #include "model/process_tree.h"
 #include "model/role.h"
+#include "model/traffic.h"
 #include "model/wait.h"
 
 enum method {
@@ -102,6 +103,7 @@ struct profile {
     struct figure sampling_cost, uprobe_cost, hot_counter_cost;
 
     struct process_tree *tree; /* of a launched command, or NULL */
+    struct traffic *traffic;   /* with --actors, or NULL */
 
     GPtrArray *operations;  /* struct operation_profile: those that were found */
     GArray *process_counts; /* struct process_count, a process after another */
