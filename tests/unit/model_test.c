@@ -71,7 +71,8 @@ static void messages_are_sends_and_batches(void **state G_GNUC_UNUSED)
     assert_figure(summary.throughput, FIGURE_EXACT, 50e6);
     assert_figure(summary.observed_rate, FIGURE_EXACT, 50);
 
-    add_operation(profile, "rare", ROLE_MESSAGE, figure__exact(1), figure__absent("not timed"));
+    /* One sample is too few for an average of its own, but it is pooled with the rest. */
+    add_operation(profile, "rare", ROLE_MESSAGE, figure__exact(1), figure__from_events(1, 40));
     assert_true(summary__of(profile).cycles_per_message.value == 40);
     add_operation(profile, "common", ROLE_MESSAGE, figure__exact(9), figure__absent("not timed"));
     assert_figure(summary__of(profile).cycles_per_message, FIGURE_ABSENT, 0);
