@@ -116,11 +116,14 @@ int on_fork(__u64 *arguments)
     struct task_struct___tree *task = (struct task_struct___tree *)arguments[0],
                               *child = (struct task_struct___tree *)arguments[1];
     const struct member *parent = member_of(task);
-    struct tree_event event = {.kind = TREE_FORK};
-    struct member member = {0};
+    struct tree_event event;
+    struct member member;
 
     if (!parent || BPF_CORE_READ(child, pid) != BPF_CORE_READ(child, tgid))
         return 0;
+    clear(event);
+    clear(member);
+    event.kind = TREE_FORK;
     event.id = member.id = __sync_fetch_and_add(&last_id, 1) + 1;
     member.borrows_memory = BPF_CORE_READ(child, mm) == BPF_CORE_READ(task, mm);
     event.time_ns = bpf_ktime_get_ns();
@@ -135,13 +138,17 @@ SEC("raw_tp/sched_process_exec")
 int on_exec(__u64 *arguments)
 {
     struct task_struct___tree *task = (struct task_struct___tree *)arguments[0];
-    struct tree_event event = {.kind = TREE_EXEC};
+    struct tree_event event;
     struct member *member;
     __u64 start, size;
 
     if (awaited_pid && pid_namespace__tid((struct task_struct *)task) == awaited_pid) {
+        struct member root;
+
+        clear(root);
+        root.id = TREE_ROOT_ID;
         awaited_pid = 0;
-        enrol(task, &(struct member){.id = TREE_ROOT_ID});
+        enrol(task, &root);
     }
     member = member_of(task);
     if (!member)
@@ -150,6 +157,8 @@ int on_exec(__u64 *arguments)
         member->inherited_pages = BPF_CORE_READ(task, signal, maxrss);
     member->has_execed = true;
     member->borrows_memory = false;
+    clear(event);
+    event.kind = TREE_EXEC;
     event.id = member->id;
     event.time_ns = bpf_ktime_get_ns();
     bpf_get_current_comm(event.exec.name, sizeof event.exec.name);
@@ -224,10 +233,14 @@ static __always_inline void read_times(struct tree_end *end, struct signal_struc
 static __always_inline void send_end(struct signal_struct___tree *group,
                                      const struct member *member, __u32 kind)
 {
-    struct tree_event event = {.id = member->id, .time_ns = member->exit_ns, .kind = kind};
+    struct tree_event event;
     struct task_struct___tree *leader = (struct task_struct___tree *)member->leader;
     __u64 pages = BPF_CORE_READ(group, maxrss);
 
+    clear(event);
+    event.id = member->id;
+    event.time_ns = member->exit_ns;
+    event.kind = kind;
     read_times(&event.end, group, member);
     /* The kernel's own peak counts the parent's memory too, which the process had until exec. */
     if (!member->borrows_memory)

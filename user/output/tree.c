@@ -143,7 +143,7 @@ void tree__write(const struct process_tree *tree, FILE *out)
         add_row(table, process_tree__node(tree, 0), 0, false);
     else
         add_tree(table, tree);
-    table__write(table, "Processes", out);
+    table__write(table, "Process Tree", out);
     table__free(table);
     if (tree->why_alone)
         text__paragraph(out, "  No tree: ", tree->why_alone);
