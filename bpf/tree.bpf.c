@@ -8,6 +8,8 @@
 #include "tree_types.h"
 
 #define SIGNAL_GROUP_EXIT 0x4
+/* An initializer leaves padding unset, which older verifiers refuse to pass to a helper. */
+#define clear(object) __builtin_memset(&(object), 0, sizeof(object))
 #define SIZE_WITH(part) (__builtin_offsetof(struct tree_event, fork) + sizeof(struct part))
 
 enum {
@@ -164,9 +166,10 @@ int on_exec(__u64 *arguments)
     bpf_get_current_comm(event.exec.name, sizeof event.exec.name);
     start = BPF_CORE_READ(task, mm, arg_start);
     size = event.exec.full_size = BPF_CORE_READ(task, mm, arg_end) - start;
-    if (size > TREE_ARGUMENT_BYTES)
-        size = TREE_ARGUMENT_BYTES;
-    bpf_probe_read_user(event.exec.arguments, size, (void *)start);
+    size = size < TREE_ARGUMENT_BYTES ? size : TREE_ARGUMENT_BYTES;
+    asm volatile("" : "+r"(size)); /* so that the verifier sees the test on the copy in use */
+    if (size <= TREE_ARGUMENT_BYTES)
+        bpf_probe_read_user(event.exec.arguments, size, (void *)start);
     send(&event, sizeof event);
     return 0;
 }
