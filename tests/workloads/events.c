@@ -13,7 +13,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#define FRAME static __attribute__((noinline, noclone))
+#define FRAME static __attribute__((noinline))
 
 FRAME int touch_pages(long pages)
 {
