@@ -48,6 +48,7 @@ struct profile *profile__new(unsigned core_count)
     profile->frames = g_array_new(false, true, sizeof(struct frame));
     profile->threads = g_array_new(false, true, sizeof(struct thread));
     profile->stacks = g_array_new(false, true, sizeof(struct stack));
+    profile->timeline = g_array_new(false, false, sizeof(struct moment));
     g_array_set_clear_func(profile->stacks, clear_stack);
     profile->texts = g_string_chunk_new(4096);
     profile->frame_index = g_hash_table_new_full(frame__hash, frame__equal, g_free, NULL);
@@ -67,6 +68,7 @@ void profile__free(struct profile *profile)
     g_array_unref(profile->frames);
     g_array_unref(profile->threads);
     g_array_unref(profile->stacks);
+    g_array_unref(profile->timeline);
     g_string_chunk_free(profile->texts);
     g_hash_table_unref(profile->frame_index);
     g_free(profile);

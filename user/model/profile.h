@@ -90,6 +90,13 @@ struct process_count {
     double from_seconds; /* when its counting began, if the process had run before that; or 0 */
 };
 
+/* The samples of one on-CPU stack in one tick of the timeline. */
+struct moment {
+    uint32_t tick;  /* from the start of the run, in profile.tick_ns */
+    uint32_t stack; /* index in profile.stacks */
+    uint32_t samples;
+};
+
 struct profile {
     const char *target; /* the command line, or the PIDs and their names */
     double seconds;     /* wall time covered */
@@ -112,6 +119,8 @@ struct profile {
     GArray *frames;         /* struct frame */
     GArray *threads;        /* struct thread */
     GArray *stacks;         /* struct stack; two may differ only in what the model leaves out */
+    GArray *timeline;       /* struct moment, by tick; empty unless an output asked for it */
+    double tick_ns;
     GStringChunk *texts;
     GHashTable *frame_index; /* only for profile__add_frame */
 };
