@@ -4,7 +4,7 @@ WORKLOADS := $(BUILD)/tests/workloads
 WORKLOAD_FLAGS := -std=gnu11 -D_GNU_SOURCE $(WARNINGS) -pthread
 WORKLOAD_CXX_FLAGS := -std=c++17 -Wall -Wextra -Werror -Wshadow
 
-ACTOR_RUNTIME := $(addprefix tests/workloads/actors/,scheduler.c send.c truth.c)
+ACTOR_RUNTIME := $(addprefix tests/workloads/actors/,ask.c scheduler.c send.c truth.c)
 ACTOR_PROGRAM := $(filter-out $(ACTOR_RUNTIME),$(wildcard tests/workloads/actors/*.c))
 ACTOR_FILES := $(wildcard tests/workloads/actors/*)
 

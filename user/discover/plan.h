@@ -1,6 +1,7 @@
 /* Where one binary performs the catalog's operations: the sites to count and the code to time. */
 #pragma once
 
+#include "discover/actors.h"
 #include "discover/catalog.h"
 #include "discover/flow.h"
 
@@ -51,6 +52,8 @@ struct plan {
     GArray *sites;  /* struct site, by address */
     GArray *gaps;   /* struct gap */
     GArray *bodies; /* struct body */
+
+    GArray *actor_types; /* struct actor_type */
 };
 
 /* Never fails: what cannot be analysed becomes a gap. Quick for a binary with no operations. */

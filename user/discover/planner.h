@@ -67,5 +67,9 @@ void batch__plan(struct planner *planner, const struct copy *copies, size_t coun
 void differences__add_gap(struct planner *planner, const struct operation *operation);
 void differences__plan(struct planner *planner);
 
+/* actors.c: lists the actor types. */
+void actors__plan(struct planner *planner);
+void actors__clear_type(void *type);
+
 /* sends.c: counts each message once, at the outermost send function. */
 void sends__plan(struct planner *planner);

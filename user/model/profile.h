@@ -4,6 +4,7 @@
 #include <glib.h>
 #include <sys/types.h>
 
+#include "model/actors.h"
 #include "model/figure.h"
 #include "model/losses.h"
 #include "model/process_tree.h"
@@ -114,6 +115,7 @@ struct profile {
 
     GPtrArray *operations;  /* struct operation_profile: those that were found */
     GArray *process_counts; /* struct process_count, a process after another */
+    GArray *actors;         /* struct actor_profile, the most samples first */
     GArray *missing;        /* struct missing */
     GPtrArray *notes;       /* lines that the user should read, from profile__text */
     GArray *frames;         /* struct frame */

@@ -21,6 +21,7 @@ static const char usage[] =
     "  --pin          keep each thread on one CPU\n"
     "  --move         keep moving the workers between CPUs\n"
     "  --wait         print 'ready' and wait for SIGUSR1; run; print 'done' and wait for SIGUSR2\n"
+    "  --types FILE   write the true counts of each actor and handler there\n"
     "  --truth FILE   write the true counts there, or to standard output for -";
 
 struct command {
@@ -29,7 +30,7 @@ struct command {
     int workers;
     enum placement placement;
     bool wait;
-    const char *truth_path;
+    const char *truth_path, *types_path;
 };
 
 uint64_t now_ns(void)
@@ -82,6 +83,9 @@ static void apply_option(struct command *command, int option)
     case 'w':
         command->wait = true;
         break;
+    case 'y':
+        command->types_path = optarg;
+        break;
     case 't':
         command->truth_path = optarg;
         break;
@@ -93,12 +97,19 @@ static void apply_option(struct command *command, int option)
 static struct command parse(int argc, char **argv)
 {
     static const struct option options[] = {
-        {"messages", required_argument, NULL, 'n'}, {"rate", required_argument, NULL, 'r'},
-        {"seconds", required_argument, NULL, 's'},  {"workers", required_argument, NULL, 'j'},
-        {"spread", no_argument, NULL, 'x'},         {"pin", no_argument, NULL, 'p'},
-        {"move", no_argument, NULL, 'm'},           {"wait", no_argument, NULL, 'w'},
-        {"truth", required_argument, NULL, 't'},    {"poisson", no_argument, NULL, 'P'},
-        {"tick", no_argument, NULL, 'T'},           {0},
+        {"messages", required_argument, NULL, 'n'},
+        {"rate", required_argument, NULL, 'r'},
+        {"seconds", required_argument, NULL, 's'},
+        {"workers", required_argument, NULL, 'j'},
+        {"spread", no_argument, NULL, 'x'},
+        {"pin", no_argument, NULL, 'p'},
+        {"move", no_argument, NULL, 'm'},
+        {"wait", no_argument, NULL, 'w'},
+        {"truth", required_argument, NULL, 't'},
+        {"poisson", no_argument, NULL, 'P'},
+        {"tick", no_argument, NULL, 'T'},
+        {"types", required_argument, NULL, 'y'},
+        {0},
     };
     struct command command = {.settings = {.messages = 1000000, .rate = 10000, .seconds = 1},
                               .workers = 2};
@@ -134,13 +145,13 @@ static void announce_and_wait(const char *word, int awaited)
     sigwait(&signals, &awaited);
 }
 
-static void write_truth(const char *path)
+static void write_truth(const char *path, void (*writer)(FILE *out))
 {
     FILE *out = strcmp(path, "-") == 0 ? stdout : fopen(path, "w");
 
     if (!out)
         runtime__fail("cannot write the true counts");
-    truth__write(out);
+    writer(out);
     if (out != stdout)
         fclose(out);
 }
@@ -165,7 +176,9 @@ int main(int argc, char **argv)
     printf("%s: %" PRIu64 " messages, result right\n", command.scenario->name, truth__messages());
     printf("ns/msg: %.3f\n", elapsed / (double)truth__messages());
     if (command.truth_path)
-        write_truth(command.truth_path);
+        write_truth(command.truth_path, truth__write);
+    if (command.types_path)
+        write_truth(command.types_path, truth__write_actors);
     if (command.wait)
         announce_and_wait("done", SIGUSR2);
     return 0;

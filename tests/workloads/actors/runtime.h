@@ -13,6 +13,7 @@ enum {
     MAX_WORKERS = 8,
     MAX_BATCH = 64,
     BACKLOG_SLOTS = 4096,
+    MAX_MESSAGE_TYPES = 8,
 };
 
 enum placement {
@@ -27,7 +28,12 @@ struct actor {
     struct actor *next;
     bool running;
     bool streamed; /* local senders use its stream, not its mailbox */
-    uint64_t panics;
+    const char *type;
+    int ticket; /* of the ask that the running step may answer, or 0 */
+    uint64_t steps, panics;
+    uint64_t
+        handled[MAX_MESSAGE_TYPES]; /* steps, by the type of the first message in the mailbox */
+    _Atomic uint64_t asks, timeouts;
     struct mailbox mailbox;
     struct spsc stream;
 };
@@ -56,7 +62,7 @@ extern _Thread_local struct scheduler *current_scheduler;
 
 /* Starts the workers, which do nothing that is counted until scheduler_start(). */
 void scheduler_init(int workers, enum placement placement);
-void *scheduler_spawn(size_t size, void (*step)(void *self), int worker);
+void *scheduler_spawn(const char *type, size_t size, void (*step)(void *self), int worker);
 void scheduler_start(void);
 /* Waits for that many calls of scheduler_finish(), then ends the workers. */
 void scheduler_wait(int finishes);
@@ -65,11 +71,20 @@ void scheduler_defer(struct message message);
 
 void aether_step_safe(struct actor *actor);
 _Noreturn void aether_panic(void);
+/* Called once for each step that ended in a panic. */
+void aether_fire_death_hook(struct actor *actor);
 _Noreturn void runtime__fail(const char *reason);
 
 void aether_send_message(struct actor *actor, const void *data, size_t size);
 void scheduler_send_local(struct actor *actor, struct message message);
 void scheduler_send_remote(struct actor *actor, struct message message);
+/*
+ * Sends the struct message at `data`, and waits for the reply, which the caller frees. NULL after
+ * `timeout_ms`, and for a reply with no data. The main thread and the workers may ask.
+ */
+void *scheduler_ask_message(struct actor *actor, void *data, size_t size, int timeout_ms);
+/* Answers the message of the running step, if that was an ask. */
+void scheduler_reply(struct actor *self, void *data, size_t size);
 /* A batch goes to one actor. */
 void scheduler_send_batch_add(struct actor *actor, struct message message);
 void scheduler_send_batch_flush(void);

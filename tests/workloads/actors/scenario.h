@@ -47,7 +47,7 @@ uint64_t now_ns(void);
     struct name *spawn_##name(int worker);                                                         \
     struct name *spawn_##name(int worker)                                                          \
     {                                                                                              \
-        return scheduler_spawn(sizeof(struct name), name##_step, worker);                          \
+        return scheduler_spawn(#name, sizeof(struct name), name##_step, worker);                   \
     }
 
 /* The sum of 1 to n, which is what most actors should end up with. */

@@ -45,6 +45,24 @@ _Noreturn void aether_panic(void)
     siglongjmp(*current_scheduler->recovery, 1);
 }
 
+__attribute__((noinline)) void aether_fire_death_hook(struct actor *actor)
+{
+    actor->panics++;
+}
+
+/* Done before the step, so that no handler gains code. */
+static inline void note_next_message(struct actor *actor)
+{
+    const struct mailbox *mailbox = &actor->mailbox;
+    const struct message *next = &mailbox->slots[mailbox->taken % MAILBOX_SLOTS];
+
+    actor->steps++;
+    if (mailbox->taken == mailbox->put)
+        return;
+    actor->handled[(unsigned)next->type % MAX_MESSAGE_TYPES]++;
+    actor->ticket = next->flags;
+}
+
 void aether_step_safe(struct actor *actor)
 {
     sigjmp_buf recovery;
@@ -53,10 +71,11 @@ void aether_step_safe(struct actor *actor)
     actor->owner->recovery = &recovery;
     actor->owner->depth++;
     actor->running = true;
+    note_next_message(actor);
     if (sigsetjmp(recovery, 0) == 0)
         TALLY(ACTOR_STEP, actor->step(actor));
     else
-        actor->panics++;
+        aether_fire_death_hook(actor);
     actor->running = false;
     actor->owner->processed++;
     actor->owner->depth--;
@@ -212,13 +231,14 @@ void scheduler_init(int workers, enum placement placement)
         start_thread(&mover, mover_thread, NULL);
 }
 
-void *scheduler_spawn(size_t size, void (*step)(void *self), int worker)
+void *scheduler_spawn(const char *type, size_t size, void (*step)(void *self), int worker)
 {
     struct actor *actor = calloc(1, size);
 
     if (!actor)
         runtime__fail("out of memory");
     actor->step = step;
+    actor->type = type;
     actor->owner = &schedulers[worker % worker_count];
     actor->next = actor->owner->actors;
     actor->owner->actors = actor;

@@ -112,3 +112,21 @@ void truth__write(FILE *out)
         write_totals(out, core, sum_threads(schedulers[i].pinned_cpu));
     }
 }
+
+static void write_actor(FILE *out, const struct actor *actor)
+{
+    fprintf(out, "%s steps %" PRIu64 "\n", actor->type, actor->steps);
+    fprintf(out, "%s panics %" PRIu64 "\n", actor->type, actor->panics);
+    fprintf(out, "%s asks %" PRIu64 "\n", actor->type, actor->asks);
+    fprintf(out, "%s timeouts %" PRIu64 "\n", actor->type, actor->timeouts);
+    for (int type = 0; type < MAX_MESSAGE_TYPES; type++)
+        if (actor->handled[type])
+            fprintf(out, "%s #%d %" PRIu64 "\n", actor->type, type, actor->handled[type]);
+}
+
+void truth__write_actors(FILE *out)
+{
+    for (int i = 0; i < worker_count; i++)
+        for (const struct actor *actor = schedulers[i].actors; actor; actor = actor->next)
+            write_actor(out, actor);
+}

@@ -49,4 +49,9 @@ static inline int tally__batch(enum operation operation, int moved)
  * the threads were pinned. The operation "messages" counts each message once.
  */
 void truth__write(FILE *out);
+/*
+ * Writes lines of "TYPE WHAT COUNT" for each actor, to be added up by type. WHAT is steps, panics,
+ * asks, timeouts, or #N for the steps that began with a message of type N in the mailbox.
+ */
+void truth__write_actors(FILE *out);
 uint64_t truth__messages(void);
