@@ -35,6 +35,7 @@ struct outputs *outputs__new(void)
     for (size_t i = 0; i < FORMAT_COUNT; i++)
         outputs->options[i] = (GOptionEntry){
             .long_name = formats[i].option,
+            .short_name = formats[i].letter,
             .arg = G_OPTION_ARG_FILENAME_ARRAY,
             .arg_data = &outputs->paths[i],
             .description = formats[i].help,
@@ -69,6 +70,14 @@ const GOptionEntry *outputs__options(const struct outputs *outputs)
 bool outputs__quiet(const struct outputs *outputs)
 {
     return outputs->quiet;
+}
+
+bool outputs__need_timeline(const struct outputs *outputs)
+{
+    for (size_t i = 0; i < FORMAT_COUNT; i++)
+        if (outputs->paths[i] && formats[i].timeline)
+            return true;
+    return false;
 }
 
 static struct output *output_at(const struct outputs *outputs, guint index)

@@ -12,6 +12,8 @@ void outputs__free(struct outputs *outputs);
 /* --quiet, and an option for each format. Parsing them fills `outputs`. */
 const GOptionEntry *outputs__options(const struct outputs *outputs);
 bool outputs__quiet(const struct outputs *outputs);
+/* Whether an output that was asked for reads the timeline. */
+bool outputs__need_timeline(const struct outputs *outputs);
 
 /* After parsing: checks every destination, so that no run is wasted on one that is unwritable. */
 bool outputs__open(struct outputs *outputs, GError **error);

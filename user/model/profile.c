@@ -133,3 +133,12 @@ struct figure profile__events(const struct profile *profile, uint64_t samples)
     return profile->event.weight == 1 ? figure__exact(samples)
                                       : figure__from_events(samples, profile->event.weight);
 }
+
+gint moment__compare(gconstpointer left, gconstpointer right)
+{
+    const struct moment *a = left, *b = right;
+
+    if (a->tick != b->tick)
+        return a->tick < b->tick ? -1 : 1;
+    return (a->stack > b->stack) - (a->stack < b->stack);
+}

@@ -98,6 +98,9 @@ struct moment {
     uint32_t samples;
 };
 
+/* By tick, then by stack. */
+gint moment__compare(gconstpointer left, gconstpointer right);
+
 struct profile {
     const char *target; /* the command line, or the PIDs and their names */
     double seconds;     /* wall time covered */

@@ -2,7 +2,7 @@
 #include "output/format.h"
 
 const struct format formats[] = {
-    {"csv", "Write counts and cycles for each core and operation", csv__write},
-    {"folded", "Write folded stacks, for a flame graph", folded__write},
-    {"json", "Write every figure with its method and interval", json__write},
+    {"csv", "Write counts and cycles for each core and operation", .write = csv__write},
+    {"folded", "Write folded stacks, for a flame graph", .write = folded__write},
+    {"json", "Write every figure with its method and interval", .write = json__write},
 };

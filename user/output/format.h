@@ -14,6 +14,8 @@ struct format {
     const char *option; /* without its dashes */
     const char *help;
     format_writer *write;
+    bool timeline; /* it reads profile.timeline, which is gathered only then */
+    char letter;   /* its short option, or 0 */
 };
 
 #define FORMAT_COUNT 3

@@ -172,6 +172,8 @@ static bool start_engines(struct session *session, GError **error)
     session->sampler = sampler__new(&sampling, error);
     if (!session->sampler)
         return false;
+    if (options->timeline)
+        stacks__keep_timeline(sampler__stacks(session->sampler));
     if (options->exact && sampler__bpf_error(session->sampler))
         return fail(error, EPERM, "--exact needs uprobes; %s",
                     sampler__bpf_error(session->sampler)->message);
@@ -235,6 +237,14 @@ static bool start(struct session *session, GError **error)
            launch(session, error);
 }
 
+/* The timeline leaves out pauses, as the profile's duration does. */
+static void begin_stretch(struct session *session)
+{
+    session->resumed_ns = system__now_ns();
+    stacks__set_origin(sampler__stacks(session->sampler),
+                       session->resumed_ns - session->earlier_ns);
+}
+
 struct session *session__start(const struct session_options *options, GError **error)
 {
     struct session *session = g_new(struct session, 1);
@@ -251,7 +261,7 @@ struct session *session__start(const struct session_options *options, GError **e
     }
     session->retirement = retirement__new(session->counting, session->sampler);
     session->started = true;
-    session->resumed_ns = system__now_ns();
+    begin_stretch(session);
     return session;
 }
 
@@ -267,7 +277,10 @@ void session__pause(struct session *session, bool paused)
     if (session->stopped || session->paused == paused)
         return;
     session->earlier_ns = measured_ns(session);
-    session->resumed_ns = system__now_ns();
+    if (!paused) {
+        sampler__drain(session->sampler);
+        begin_stretch(session);
+    }
     session->paused = paused;
     sampler__pause(session->sampler, paused);
     counting__pause(session->counting, paused);
@@ -281,7 +294,7 @@ void session__reset(struct session *session)
     counting__reset(session->counting);
     g_clear_pointer(&session->running_times, timing__free);
     session->samples_in_stubs = session->earlier_ns = 0;
-    session->resumed_ns = system__now_ns();
+    begin_stretch(session);
 }
 
 void session__stop(struct session *session)

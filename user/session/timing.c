@@ -158,6 +158,16 @@ static void walk(struct timing *timing, const struct sampled_stack *sampled)
     }
 }
 
+static void add_moments(struct profile *profile, const GArray *ticks)
+{
+    for (unsigned i = 0; i < ticks__count(ticks); i++) {
+        struct tick tick = g_array_index(ticks, struct tick, i);
+        struct moment moment = {tick.number, profile->stacks->len, tick.samples};
+
+        g_array_append_val(profile->timeline, moment);
+    }
+}
+
 static void add_stack(const struct sampled_stack *sampled, void *context)
 {
     struct timing *timing = context;
@@ -177,6 +187,7 @@ static void add_stack(const struct sampled_stack *sampled, void *context)
     };
     for (uint32_t i = 0; i < stack.depth; i++)
         stack.frames[i] = g_array_index(frames, uint32_t, stack.depth - 1 - i);
+    add_moments(timing->profile, sampled->ticks);
     g_array_append_val(timing->profile->stacks, stack);
 }
 
@@ -238,6 +249,8 @@ void timing__attribute(struct timing *timing)
     if (timing->profile) {
         stacks__each(timing->stacks, observe_stack, timing);
         stacks__each(timing->stacks, add_stack, timing);
+        g_array_sort(timing->profile->timeline, moment__compare);
+        timing->profile->tick_ns = stacks__tick_ns(timing->stacks);
     } else {
         stacks__each_recent(timing->stacks, add_recent, timing);
     }

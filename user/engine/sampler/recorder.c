@@ -197,6 +197,7 @@ static void keep(struct recorder *recorder, const struct process *process,
                          recorder->path, kernel_depth + user_depth);
         return;
     }
+    stacks__set_time(recorder->stacks, sample->time_ns);
     stacks__add(recorder->stacks, &thread, sample->cpu, whole, recorder->path,
                 kernel_depth + user_depth);
     recorder->counts.kept++;

@@ -1,6 +1,10 @@
 /* Aggregates samples in a tree of calls, so that paths share the frames that they begin with. */
 #include "engine/sampler/stacks.h"
 
+#define FIRST_TICK_NS 1000000
+/* The timeline's entries, besides the one that each stack must have. */
+#define MAX_SPARE_TICKS 100000
+
 /* A call path: its innermost location, and the path that called it. */
 struct node {
     const struct node *caller;
@@ -17,6 +21,7 @@ struct tally {
     struct waited waited;
     uint64_t samples;
     uint64_t recent; /* those that stacks__each_recent has not given yet */
+    GArray *ticks;
 };
 
 /* Each is a set that owns its members. */
@@ -24,6 +29,8 @@ struct stacks {
     GHashTable *locations, *nodes, *threads, *tallies, *frames;
     unsigned rewrites;
     GPtrArray *recent; /* the tallies that have recent samples */
+    uint64_t tick_ns, origin_ns, time_ns;
+    size_t tick_count; /* in all tallies */
 };
 
 static uint64_t mix(uint64_t hash, uint64_t value)
@@ -101,6 +108,14 @@ static gboolean same_tally(const void *left, const void *right)
            a->whole == b->whole && a->activity == b->activity;
 }
 
+static void free_tally(void *pointer)
+{
+    struct tally *tally = pointer;
+
+    g_clear_pointer(&tally->ticks, g_array_unref);
+    g_free(tally);
+}
+
 static const char *share_text(const char *text)
 {
     return text ? g_ref_string_new_intern(text) : NULL;
@@ -124,7 +139,7 @@ struct stacks *stacks__new(void)
     stacks->locations = g_hash_table_new_full(hash_location, same_location, g_free, NULL);
     stacks->nodes = g_hash_table_new_full(hash_node, same_node, g_free, NULL);
     stacks->threads = g_hash_table_new_full(hash_thread, same_thread, free_thread, NULL);
-    stacks->tallies = g_hash_table_new_full(hash_tally, same_tally, g_free, NULL);
+    stacks->tallies = g_hash_table_new_full(hash_tally, same_tally, free_tally, NULL);
     stacks->frames = g_hash_table_new_full(frame__hash, frame__equal, free_frame, NULL);
     stacks->recent = g_ptr_array_new();
     return stacks;
@@ -148,6 +163,58 @@ void stacks__clear(struct stacks *stacks)
     g_ptr_array_set_size(stacks->recent, 0);
     g_hash_table_remove_all(stacks->tallies);
     g_hash_table_remove_all(stacks->nodes);
+    stacks->tick_count = 0;
+    if (stacks->tick_ns)
+        stacks->tick_ns = FIRST_TICK_NS;
+}
+
+void stacks__keep_timeline(struct stacks *stacks)
+{
+    stacks->tick_ns = FIRST_TICK_NS;
+    stacks->origin_ns = UINT64_MAX;
+}
+
+void stacks__set_origin(struct stacks *stacks, uint64_t origin_ns)
+{
+    stacks->origin_ns = origin_ns;
+}
+
+void stacks__set_time(struct stacks *stacks, uint64_t time_ns)
+{
+    stacks->time_ns = time_ns;
+}
+
+uint64_t stacks__tick_ns(const struct stacks *stacks)
+{
+    return stacks->tick_ns;
+}
+
+static void double_tick(struct stacks *stacks)
+{
+    GHashTableIter iterator;
+    void *key;
+
+    stacks->tick_ns *= 2;
+    stacks->tick_count = 0;
+    g_hash_table_iter_init(&iterator, stacks->tallies);
+    while (g_hash_table_iter_next(&iterator, &key, NULL)) {
+        struct tally *tally = key;
+
+        ticks__halve(&tally->ticks);
+        stacks->tick_count += ticks__count(tally->ticks);
+    }
+}
+
+static void add_to_timeline(struct stacks *stacks, struct tally *tally)
+{
+    uint64_t elapsed_ns = stacks->time_ns - MIN(stacks->origin_ns, stacks->time_ns);
+
+    while (elapsed_ns / stacks->tick_ns > UINT32_MAX ||
+           stacks->tick_count > g_hash_table_size(stacks->tallies) + MAX_SPARE_TICKS)
+        double_tick(stacks);
+    stacks->tick_count -= ticks__count(tally->ticks);
+    ticks__add(&tally->ticks, (struct tick){elapsed_ns / stacks->tick_ns, 1});
+    stacks->tick_count += ticks__count(tally->ticks);
 }
 
 static void *add_copy(GHashTable *set, const void *value, size_t size)
@@ -221,6 +288,8 @@ void stacks__add(struct stacks *stacks, const struct sampled_thread *thread, uns
     struct tally *tally = intern_tally(stacks, key, path, depth);
 
     tally->samples++;
+    if (stacks->tick_ns)
+        add_to_timeline(stacks, tally);
     if (!tally->recent++)
         g_ptr_array_add(stacks->recent, tally);
 }
@@ -238,6 +307,7 @@ static struct sampled_stack unfold(const struct tally *tally, uint64_t samples,
         .activity = tally->activity,
         .samples = samples,
         .waited = tally->waited,
+        .ticks = tally->ticks,
         .depth = locations->len,
         .locations = (const struct location *const *)locations->pdata,
     };
@@ -344,7 +414,10 @@ static void move(struct stacks *stacks, struct tally *tally, struct sampled_thre
     twin->samples += tally->samples;
     twin->recent += tally->recent;
     waited__add(&twin->waited, tally->waited);
-    g_free(tally);
+    stacks->tick_count -= ticks__count(twin->ticks) + ticks__count(tally->ticks);
+    ticks__absorb(&twin->ticks, tally->ticks);
+    stacks->tick_count += ticks__count(twin->ticks);
+    free_tally(tally);
 }
 
 static void mark_needed(struct stacks *stacks, struct tally *tally, GHashTable *needed)

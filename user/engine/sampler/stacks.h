@@ -4,6 +4,7 @@
 #include <sys/types.h>
 
 #include "binary/binary.h"
+#include "engine/sampler/ticks.h"
 #include "model/profile.h"
 #include "model/wait.h"
 
@@ -43,6 +44,7 @@ struct sampled_stack {
     enum activity activity;
     uint64_t samples; /* on the CPU, so 0 in a stack that waited */
     struct waited waited;
+    const GArray *ticks; /* when its samples were taken, if there is a timeline; or NULL */
     size_t depth;
     const struct location *const *locations; /* innermost first, so the kernel's come first */
 };
@@ -53,6 +55,15 @@ struct stacks *stacks__new(void);
 void stacks__free(struct stacks *stacks);
 /* Forgets the samples. Threads and locations stay valid until the next rewrite. */
 void stacks__clear(struct stacks *stacks);
+
+/* From now on, notes when each sample was taken. The tick doubles to keep the timeline small. */
+void stacks__keep_timeline(struct stacks *stacks);
+/* The time at which tick 0 begins. Earlier samples go into it, as all do until this is called. */
+void stacks__set_origin(struct stacks *stacks, uint64_t origin_ns);
+/* The time of the samples that are added next. */
+void stacks__set_time(struct stacks *stacks, uint64_t time_ns);
+/* 0 without a timeline. */
+uint64_t stacks__tick_ns(const struct stacks *stacks);
 
 /* Counts one sample. It copies what it keeps. `path` is innermost first. */
 void stacks__add(struct stacks *stacks, const struct sampled_thread *thread, unsigned cpu,
