@@ -79,7 +79,6 @@ static bool request__parse(struct request *request, int argc, char **argv, struc
         {"no-patch", 0, 0, G_OPTION_ARG_NONE, &request->no_patch,
          "Put no hot counters into the command's code", NULL},
         {"off-cpu", 0, 0, G_OPTION_ARG_NONE, &request->off_cpu,
-         .timeline = outputs__need_timeline(outputs),
          "Also measure time blocked and time waiting for a CPU", NULL},
         {"live", 0, 0, G_OPTION_ARG_NONE, &request->live,
          "Show rates and cycles as they change, like top", NULL},
@@ -142,6 +141,7 @@ static int record(const struct request *request, struct outputs *outputs)
         .frequency = DEFAULT_FREQUENCY,
         .exact = request->exact,
         .off_cpu = request->off_cpu,
+        .timeline = outputs__need_timeline(outputs),
         .patch = request->no_patch ? PATCH_NEVER
                  : request->patch  ? PATCH_ALWAYS
                                    : PATCH_LAUNCHED,
