@@ -37,6 +37,8 @@ $(BUILD)/user/%.o: user/% | $(SKELETONS)
 	@mkdir -p $(@D)
 	$(CC) $(SOURCE_FLAGS) $(CPPFLAGS) $(CFLAGS) -MD -MP -c -o $@ $<
 
+$(BUILD)/user/output/assets.S.o: $(wildcard user/output/page/*)
+
 $(BUILD)/bpf/%.bpf.o: bpf/%.bpf.c
 	@mkdir -p $(@D)
 	$(CLANG) $(BPF_FLAGS) -MMD -MP -c -o $@ $<

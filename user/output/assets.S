@@ -1,0 +1,15 @@
+/* Embeds the files of output/page. Each asset is its files in a row, and then a NUL. */
+.macro asset name, files:vararg
+    .globl \name
+\name:
+    .irp file, \files
+    .incbin "user/output/page/\file"
+    .endr
+    .byte 0
+.endm
+
+    .section .rodata
+    asset asset_svg_style, svg.css
+    asset asset_svg_script, svg.js
+
+    .section .note.GNU-stack, "", %progbits
