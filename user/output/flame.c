@@ -2,6 +2,7 @@
 #include "output/flame.h"
 
 #include <math.h>
+#include <stdint.h>
 
 #include "output/assets.h"
 #include "output/text.h"

@@ -42,6 +42,7 @@ struct latency latency__read(const struct timer *timers, unsigned cpu_count, dou
 {
     uint64_t buckets[HISTOGRAM_BUCKETS] = {0}, calls = 0;
     double mean = 0, squares = 0, error;
+    struct latency latency;
 
     for (unsigned cpu = 0; cpu < cpu_count; cpu++) {
         mean += timers[cpu].wall_ns;
@@ -56,13 +57,18 @@ struct latency latency__read(const struct timer *timers, unsigned cpu_count, dou
     for (unsigned i = 0; i < HISTOGRAM_BUCKETS; i++)
         squares += buckets[i] * pow(bucket_start(i) - mean, 2);
     error = doubt_ns + Z_95 * sqrt(squares) / calls;
-    return (struct latency){
+    latency = (struct latency){
         .calls = calls,
         .mean = figure__estimate(mean, MAX(mean - error, 0), mean + error),
         .p50 = percentile(buckets, calls, 0.50, doubt_ns),
         .p95 = percentile(buckets, calls, 0.95, doubt_ns),
         .p99 = percentile(buckets, calls, 0.99, doubt_ns),
     };
+    G_STATIC_ASSERT(HISTOGRAM_FIRST_BIT == LATENCY_FIRST_BIT &&
+                    HISTOGRAM_BUCKETS / STEPS == LATENCY_BUCKETS / LATENCY_STEPS);
+    for (unsigned i = 0; i < HISTOGRAM_BUCKETS; i++)
+        latency.buckets[i * LATENCY_STEPS / STEPS] += buckets[i];
+    return latency;
 }
 
 static struct figure cycles_of(double cpu_ns, double error_ns)
