@@ -116,10 +116,11 @@ static enum following on_start(void *context, struct hold *hold)
     loads = uses_any(&layout, loaders);
     if (!starts && !loads && !has_sites(&layout))
         return FOLLOW_NOT;
-    if (cover_held(command, hold, &layout, starts || loads) || !starts ||
-        uses_any(&layout, tracers))
+    if (cover_held(command, hold, &layout, starts || loads) || uses_any(&layout, tracers))
         return FOLLOW_BY_HOOKS;
-    return FOLLOW_BY_TRACING;
+    if (loads && !command->options.counting->hot_counters) /* --exact, so at any cost */
+        return FOLLOW_BY_CALLS;
+    return starts ? FOLLOW_BY_TRACING : FOLLOW_BY_HOOKS;
 }
 
 static void on_load(void *context, struct hold *hold, bool fresh)

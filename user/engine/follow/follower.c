@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <glib-unix.h>
 #include <signal.h>
+#include <sys/mman.h>
 #include <sys/ptrace.h>
 #include <sys/signalfd.h>
 #include <sys/syscall.h>
@@ -28,6 +29,7 @@ enum phase {
     PHASE_ANNOUNCED, /* a hook said that an exec or a fork comes next */
     PHASE_STARTING,  /* from the exec until the C library has set up its first thread */
     PHASE_TRACED,    /* FOLLOW_BY_TRACING */
+    PHASE_WATCHED,   /* FOLLOW_BY_CALLS */
     PHASE_LEAVING,   /* to be let go at its next stop */
     PHASE_UNCLAIMED, /* a new child, stopped, whose parent has not told of it yet */
 };
@@ -38,6 +40,7 @@ struct traced {
     unsigned stops;
     bool needs_setup, has_tls; /* while starting */
     struct exec_keys keys;     /* from the hook */
+    bool maps_code;            /* the system call that it is in, while watched */
 };
 
 struct follower {
@@ -74,6 +77,7 @@ static void forget(struct follower *follower, pid_t tid)
 static void resume(struct follower *follower, const struct traced *thread, int signal)
 {
     bool stepping = thread->phase == PHASE_ANNOUNCED || thread->phase == PHASE_STARTING ||
+                    thread->phase == PHASE_WATCHED ||
                     (thread->phase == PHASE_LAUNCHED && follower->unprivileged);
 
     if (thread->phase == PHASE_LEAVING) {
@@ -122,14 +126,16 @@ static void start(struct follower *follower, struct traced *thread)
     struct hold hold = {thread->tid, thread->tid, true};
     enum following following = follower->options.on_start(follower->options.context, &hold);
 
-    if (following == FOLLOW_BY_TRACING && follower->unprivileged)
+    if (following >= FOLLOW_BY_TRACING && follower->unprivileged)
         following = FOLLOW_BY_HOOKS;
     if (following == FOLLOW_NOT && thread->keys.program)
         doorbell__exempt(follower->doorbell, thread->keys.program);
     else if (thread->keys.program)
         exemptions__count_run(follower->exemptions, thread->tid, thread->keys);
     thread->phase = following == FOLLOW_BY_TRACING ? PHASE_TRACED : PHASE_LEAVING;
-    if (thread->phase == PHASE_TRACED)
+    if (following == FOLLOW_BY_CALLS)
+        thread->phase = PHASE_WATCHED;
+    if (thread->phase != PHASE_LEAVING)
         ptrace(PTRACE_SETOPTIONS, thread->tid, NULL,
                (long)(PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACEEXEC | ALL_CHILDREN));
 }
@@ -182,6 +188,21 @@ static void on_system_call(struct follower *follower, struct traced *thread)
         start(follower, thread);
 }
 
+/* Without hooks, a library's mmap is the one sure moment before its constructors. */
+static void on_watched_call(struct follower *follower, struct traced *thread)
+{
+    struct __ptrace_syscall_info info = {0};
+
+    if (thread->maps_code) {
+        struct hold hold = {thread->tid, system__status_number(thread->tid, "Tgid"), true};
+
+        follower->options.on_load(follower->options.context, &hold, true);
+    }
+    ptrace(PTRACE_GET_SYSCALL_INFO, thread->tid, sizeof(info), &info);
+    thread->maps_code = info.op == PTRACE_SYSCALL_INFO_ENTRY && info.entry.nr == SYS_mmap &&
+                        (info.entry.args[2] & PROT_EXEC) && !(info.entry.args[3] & MAP_ANONYMOUS);
+}
+
 /* The thread that called exec has taken the PID, and the others are gone. */
 static struct traced *on_exec(struct follower *follower, pid_t pid)
 {
@@ -212,7 +233,9 @@ static void on_child(struct follower *follower, struct traced *parent)
                                   system__status_number(parent->tid, "Tgid"), tid);
     if (parent->phase == PHASE_ANNOUNCED)
         parent->phase = PHASE_LEAVING;
-    child = track(follower, tid, parent->phase == PHASE_TRACED ? PHASE_TRACED : PHASE_LEAVING);
+    child = track(follower, tid,
+                  parent->phase == PHASE_TRACED || parent->phase == PHASE_WATCHED ? parent->phase
+                                                                                  : PHASE_LEAVING);
     if (has_stopped)
         resume(follower, child, 0);
 }
@@ -228,6 +251,8 @@ static void on_stop(struct follower *follower, pid_t tid, struct stop stop)
     }
     if (stop.kind == STOP_CHILD)
         on_child(follower, thread);
+    else if (stop.kind == STOP_SYSTEM_CALL && thread->phase == PHASE_WATCHED)
+        on_watched_call(follower, thread);
     else if (stop.kind == STOP_SYSTEM_CALL && thread->phase != PHASE_LEAVING)
         on_system_call(follower, thread);
     else if (stop.kind == STOP_SIGNAL || stop.kind == STOP_INTERRUPT)

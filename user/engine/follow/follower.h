@@ -16,6 +16,7 @@ enum following {
     FOLLOW_NOT,        /* it has no operations, and neither starts programs nor loads libraries */
     FOLLOW_BY_HOOKS,   /* or there is nothing more to learn */
     FOLLOW_BY_TRACING, /* it stays traced */
+    FOLLOW_BY_CALLS,   /* the same, and stops at each system call, to be held when it maps code */
 };
 
 struct follower_options {
