@@ -130,6 +130,26 @@ static void absences_name_cause_and_cure(void **state)
     catalog__free(catalog);
 }
 
+static void sends_inlined_at_link_time_are_named(void **state)
+{
+    g_autofree char *path = workload("plain-lto");
+    struct catalog *catalog = catalog__new(NULL);
+    struct plan *plan = plan_of(catalog, path);
+    g_autoptr(GArray) absences = catalog__absences(catalog);
+    g_autoptr(GHashTable) named = g_hash_table_new(g_str_hash, g_str_equal);
+
+    (void)state;
+    for (unsigned i = 0; i < absences->len; i++)
+        g_hash_table_add(named, (void *)g_array_index(absences, struct absence, i).name);
+    for (unsigned i = 0; i < plan->gaps->len; i++)
+        g_hash_table_add(named, (void *)g_array_index(plan->gaps, struct gap, i).operation->name);
+    for (unsigned id = 0; id < catalog__size(catalog); id++)
+        if (catalog__get(catalog, id)->role == ROLE_SEND)
+            assert_true(g_hash_table_contains(named, catalog__get(catalog, id)->name));
+    plan__free(plan);
+    catalog__free(catalog);
+}
+
 static unsigned notes_about(const char *variant)
 {
     g_autofree char *path = workload(variant);
@@ -183,6 +203,7 @@ int main(void)
         VARIANT("clang-lto", ANYTHING),
         VARIANT("plain", STEPS_AND_SENDS),
         cmocka_unit_test(absences_name_cause_and_cure),
+        cmocka_unit_test(sends_inlined_at_link_time_are_named),
         cmocka_unit_test(unseen_inlining_is_noted),
         cmocka_unit_test(other_programs_have_one_absence),
     };

@@ -10,7 +10,7 @@ ACTOR_FILES := $(wildcard tests/workloads/actors/*)
 
 # Each variant is built as $(WORKLOADS)/actors-VARIANT.
 ACTOR_VARIANTS := gcc-O0 gcc-O2 gcc-lto clang-O0 clang-O2 clang-lto plain static no-pie shared
-ACTOR_VARIANTS += gcc-Os-split
+ACTOR_VARIANTS += gcc-Os-split plain-lto
 ACTORS_gcc-Os-split := gcc -Os -g -gsplit-dwarf
 ACTORS_gcc-O0 := gcc -O0 -g
 ACTORS_gcc-O2 := gcc -O2 -g
@@ -19,6 +19,7 @@ ACTORS_clang-O0 := $(CLANG) -O0 -g
 ACTORS_clang-O2 := $(CLANG) -O2 -g
 ACTORS_clang-lto := $(CLANG) -O3 -flto -fuse-ld=lld -g
 ACTORS_plain := gcc -O2 -fomit-frame-pointer -fstack-protector-strong
+ACTORS_plain-lto := $(ACTORS_plain) -O3 -flto
 ACTORS_static := $(ACTORS_gcc-O2) -static
 ACTORS_no-pie := $(ACTORS_gcc-O2) -fno-pie -no-pie
 

@@ -194,6 +194,15 @@ static void add_absence(GArray *absences, const char *name, const char *why)
 
 #define STRIPPED "the program is stripped: keep its symbols, or give them with --debug-file"
 
+/* Whether a send function that has no symbol may be there all the same. */
+static bool may_hide_sends(const struct catalog *catalog)
+{
+    for (unsigned id = 0; id < catalog->preset->count; id++)
+        if (entry_of(catalog, id)->found && entry_of(catalog, id)->operation.role == ROLE_SEND)
+            return catalog->findings.merged;
+    return catalog->findings.hidden && !catalog->findings.stripped;
+}
+
 static void add_preset_absences(const struct catalog *catalog, GArray *absences)
 {
     const struct findings *findings = &catalog->findings;
@@ -208,6 +217,9 @@ static void add_preset_absences(const struct catalog *catalog, GArray *absences)
         const struct entry *entry = entry_of(catalog, id);
         const struct operation *operation = &entry->operation;
 
+        if (!entry->found && operation->role == ROLE_SEND && may_hide_sends(catalog))
+            add_absence(absences, operation->name,
+                        "unused, or inlined by link-time optimisation: build with -g");
         if (entry->found || (!operation->can_miss && operation->role != ROLE_STEP))
             continue;
         if (findings->hidden && (operation->can_miss || !findings->stripped))

@@ -9,6 +9,7 @@ struct findings {
     bool runtime;  /* one of them holds an actor runtime */
     bool hidden;   /* part of that is optimised and has no debug info */
     bool blind;    /* so is a --func match, which may have inlined copies too */
+    bool merged;   /* link-time optimisation was free to inline its send functions */
     bool stripped; /* a program has no symbol table */
 };
 

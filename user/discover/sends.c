@@ -173,6 +173,7 @@ static void check_for_link_time_inlining(struct sends *sends)
                        is_carrier(sends, symbol.st_value) &&
                        !copies__described_at(planner, symbol.st_value);
     }
+    catalog__findings(planner->catalog)->merged |= suspect;
     for (unsigned id = 0; suspect && id < catalog__preset(planner->catalog)->count; id++) {
         const struct operation *operation = catalog__get(planner->catalog, id);
 
