@@ -86,3 +86,10 @@ assert_exit_is_harmless() {
 @test "coroutines that switch inside a probed function leave the result unchanged" {
     assert_exit_is_harmless coroutine
 }
+
+@test "too few descriptors are refused before the command starts" {
+    run timeout -s KILL 10 prlimit --nofile=36 "$AEPROF" -- touch started
+    [ "$status" -eq 125 ]
+    [[ $output == *"ulimit -Hn"* ]]
+    [ ! -e started ]
+}

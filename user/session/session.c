@@ -225,9 +225,21 @@ static bool check_proc(GError **error)
                 "as 'unshare --mount-proc' would");
 }
 
+/* With fewer, the engines would start only in part, and could leave a command stopped. */
+static bool check_descriptor_limit(GError **error)
+{
+    unsigned least = 256 + 4 * system__cpu_count();
+    struct rlimit limit;
+
+    return getrlimit(RLIMIT_NOFILE, &limit) || limit.rlim_max >= least ||
+           fail(error, EMFILE, "the hard limit on open files is under %u; raise it (ulimit -Hn)",
+                least);
+}
+
 static bool start(struct session *session, GError **error)
 {
-    if (!check_proc(error) || !event__choose(session->options.event, &session->event, error))
+    if (!check_proc(error) || !check_descriptor_limit(error) ||
+        !event__choose(session->options.event, &session->event, error))
         return false;
     if (!session->options.command)
         return (session->options.everything ? watch_everything : attach)(session, error);
