@@ -33,6 +33,7 @@ struct sampler {
     GError *bpf_error;
     struct source *source;
     struct sideband *sideband;
+    struct members *members; /* the side-band's, if it records on every CPU and picks them out */
     struct recorder *recorder;
     struct backlog *backlog;
     GHashTable *cgroups; /* ID -> path, or NULL */
@@ -57,8 +58,14 @@ static void rescan_targets(struct sampler *sampler)
         backlog__add(sampler->backlog, pids);
         return;
     }
-    for (unsigned i = 0; i < pids->len; i++)
-        recorder__scan(sampler->recorder, g_array_index(pids, pid_t, i), NULL);
+    for (unsigned i = 0; i < pids->len; i++) {
+        pid_t pid = g_array_index(pids, pid_t, i);
+
+        /* The record of its fork may be among the lost. */
+        if (sampler->members && members__get(sampler->members, pid) == MEMBER_NOT)
+            members__set(sampler->members, pid, MEMBER_WITH_CHILDREN);
+        recorder__scan(sampler->recorder, pid, NULL);
+    }
 }
 
 static void announce_fork(struct sampler *sampler, const struct change *fork)
@@ -255,11 +262,25 @@ void sampler__free(struct sampler *sampler)
     g_free(sampler);
 }
 
-/*
- * /proc is read after the events are open, so that no mapping can fall between the two. The members
- * of a cgroup get events of their own too: with events for the whole group, the timers of some CPUs
- * fell silent (Linux 7.3).
- */
+/* Has the side-band record a process, and `with_children`, those that it makes. */
+static bool record(struct sampler *sampler, pid_t pid, bool with_children, bool has_started,
+                   GError **error)
+{
+    struct task_events *events = sideband__events(sampler->sideband);
+
+    if (sampler->bpf_error)
+        return has_started ? task_events__watch(events, pid, with_children, error)
+                           : task_events__follow(events, pid, error);
+    sampler->members = sideband__record_members(sampler->sideband, error);
+    if (!sampler->members)
+        return false;
+    /* The record of its own fork, if it is that young, must not come after this. */
+    sideband__read(sampler->sideband);
+    members__set(sampler->members, pid, with_children ? MEMBER_WITH_CHILDREN : MEMBER_ALONE);
+    return true;
+}
+
+/* /proc is read after the events are open, so that no mapping can fall between the two. */
 bool sampler__watch(struct sampler *sampler, pid_t pid, bool with_forks, GError **error)
 {
     enum target_mode mode = sampler->options.cgroup ? TARGET_FOLLOWED
@@ -267,8 +288,7 @@ bool sampler__watch(struct sampler *sampler, pid_t pid, bool with_forks, GError 
                                                     : TARGET_WATCHED;
 
     if (!threads__check_process(pid, error) ||
-        !task_events__watch(sideband__events(sampler->sideband), pid, mode == TARGET_FOLLOWED,
-                            error) ||
+        !record(sampler, pid, mode == TARGET_FOLLOWED, true, error) ||
         !recorder__scan(sampler->recorder, pid, error) ||
         !sampler->source->add(sampler->source, pid, mode, error))
         return false;
@@ -283,8 +303,7 @@ bool sampler__watch(struct sampler *sampler, pid_t pid, bool with_forks, GError 
 bool sampler__follow(struct sampler *sampler, pid_t pid, GError **error)
 {
     return threads__check_process(pid, error) &&
-           (sampler->options.everything ||
-            task_events__follow(sideband__events(sampler->sideband), pid, error)) &&
+           (sampler->options.everything || record(sampler, pid, true, false, error)) &&
            sampler->source->add(sampler->source, pid, TARGET_WAITING, error);
 }
 

@@ -42,6 +42,8 @@ struct sideband {
     struct task_events *events;
     size_t buffer_bytes;
     pid_t own_pid;
+    struct members *members; /* NULL: every record is wanted */
+    GQueue unsorted;         /* read, but not yet judged: an earlier one may be still to come */
     GQueue changes;
     uint64_t lost;      /* as the kernel has reported */
     uint64_t overflows; /* the times that a buffer was found full */
@@ -86,6 +88,8 @@ void sideband__free(struct sideband *sideband)
     if (!sideband)
         return;
     task_events__free(sideband->events);
+    members__free(sideband->members);
+    g_queue_clear_full(&sideband->unsorted, (GDestroyNotify)change__free);
     g_queue_clear_full(&sideband->changes, (GDestroyNotify)change__free);
     g_free(sideband);
 }
@@ -95,20 +99,26 @@ struct task_events *sideband__events(const struct sideband *sideband)
     return sideband->events;
 }
 
+struct members *sideband__record_members(struct sideband *sideband, GError **error)
+{
+    if (!sideband->members && task_events__watch_all(sideband->events, error))
+        sideband->members = members__new();
+    return sideband->members;
+}
+
 static struct change *queue(struct sideband *sideband, enum change_kind kind, pid_t pid,
                             uint64_t time_ns)
 {
     struct change *change = g_new(struct change, 1);
 
     *change = (struct change){.kind = kind, .pid = pid, .time_ns = time_ns};
-    g_queue_push_tail(&sideband->changes, change);
+    g_queue_push_tail(&sideband->unsorted, change);
     return change;
 }
 
-/* Opens the file now: it may be gone by the time that the samples before it have been unwound. */
-static void describe_mapping(struct sideband *sideband, const union record *record,
-                             struct change *change)
+static void describe_mapping(const union record *record, struct change *change)
 {
+    change->tid = record->map.tid;
     change->name = g_strdup(g_str_equal(record->map.path, "//anon") ? "" : record->map.path);
     change->mapping = (struct mapping){
         .start = record->map.start,
@@ -118,7 +128,6 @@ static void describe_mapping(struct sideband *sideband, const union record *reco
         .path = change->name,
         .executable = true,
     };
-    maps__resolve(sideband->binaries, record->map.tid, &change->mapping);
 }
 
 static void parse(struct sideband *sideband, const union record *record)
@@ -132,7 +141,7 @@ static void parse(struct sideband *sideband, const union record *record)
         return;
     switch (record->header.type) {
     case PERF_RECORD_MMAP2:
-        describe_mapping(sideband, record, queue(sideband, CHANGE_MAP, record->map.pid, time_ns));
+        describe_mapping(record, queue(sideband, CHANGE_MAP, record->map.pid, time_ns));
         break;
     case PERF_RECORD_COMM:
         if (record->comm.pid == record->comm.tid)
@@ -179,15 +188,34 @@ static int by_time(const void *left, const void *right, G_GNUC_UNUSED void *unus
     return (a->time_ns > b->time_ns) - (a->time_ns < b->time_ns);
 }
 
+static bool is_wanted(struct sideband *sideband, const struct change *change)
+{
+    if (!sideband->members || change->kind == CHANGE_UNKNOWN)
+        return true;
+    if (change->kind == CHANGE_FORK)
+        members__fork(sideband->members, change->parent, change->pid);
+    return members__get(sideband->members, change->pid) != MEMBER_NOT;
+}
+
 uint64_t sideband__read(struct sideband *sideband)
 {
     uint64_t now = system__now_ns();
-    unsigned before = sideband->changes.length;
+    struct change *change;
 
     for (unsigned i = 0; i < task_events__buffer_count(sideband->events); i++)
         read_buffer(sideband, i, now);
-    if (sideband->changes.length != before)
-        g_queue_sort(&sideband->changes, by_time, NULL);
+    g_queue_sort(&sideband->unsorted, by_time, NULL);
+    while ((change = g_queue_peek_head(&sideband->unsorted)) && change->time_ns <= now) {
+        g_queue_pop_head(&sideband->unsorted);
+        if (!is_wanted(sideband, change)) {
+            change__free(change);
+            continue;
+        }
+        /* Open the file now: it may be gone once the samples before it have been unwound. */
+        if (change->kind == CHANGE_MAP)
+            maps__resolve(sideband->binaries, change->tid, &change->mapping);
+        g_queue_push_tail(&sideband->changes, change);
+    }
     return now;
 }
 

@@ -1,6 +1,7 @@
 /* What the targets do besides running: perf's records of mappings, names, forks and execs. */
 #pragma once
 
+#include "engine/sampler/members.h"
 #include "engine/sampler/task_events.h"
 #include "target/maps.h"
 
@@ -20,6 +21,7 @@ struct change {
     enum change_kind kind;
     uint64_t time_ns;
     pid_t pid;
+    pid_t tid;              /* that made a mapping */
     pid_t parent;           /* of a fork */
     char *name;             /* of the process, or the mapping's path */
     struct mapping mapping; /* executable, and resolved as soon as its record was read */
@@ -36,6 +38,12 @@ void sideband__free(struct sideband *sideband);
 
 /* For choosing what is recorded. */
 struct task_events *sideband__events(const struct sideband *sideband);
+
+/*
+ * Records on every CPU, and drops what is not about the returned members. An event on each task
+ * needs no privilege, but costs the task some 400 ns at each context switch, and more at a fork.
+ */
+struct members *sideband__record_members(struct sideband *sideband, GError **error);
 
 /* Queues the records that the kernel has written so far. Returns the time that it is up to. */
 uint64_t sideband__read(struct sideband *sideband);
