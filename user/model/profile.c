@@ -44,6 +44,7 @@ struct profile *profile__new(unsigned core_count)
     profile->operations = g_ptr_array_new_with_free_func(free_operation);
     profile->process_counts = g_array_new(false, true, sizeof(struct process_count));
     profile->actors = actors__new();
+    profile->runs = g_array_new(false, true, sizeof(struct run_value));
     profile->missing = g_array_new(false, true, sizeof(struct missing));
     profile->notes = g_ptr_array_new();
     profile->frames = g_array_new(false, true, sizeof(struct frame));
@@ -65,6 +66,7 @@ void profile__free(struct profile *profile)
     g_ptr_array_unref(profile->operations);
     g_array_unref(profile->process_counts);
     g_array_unref(profile->actors);
+    g_array_unref(profile->runs);
     g_array_unref(profile->missing);
     g_ptr_array_unref(profile->notes);
     g_array_unref(profile->frames);

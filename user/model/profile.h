@@ -9,6 +9,7 @@
 #include "model/losses.h"
 #include "model/process_tree.h"
 #include "model/role.h"
+#include "model/runs.h"
 #include "model/traffic.h"
 #include "model/wait.h"
 
@@ -110,6 +111,7 @@ gint moment__compare(gconstpointer left, gconstpointer right);
 struct profile {
     const char *target; /* the command line, or the PIDs and their names */
     double seconds;     /* wall time covered */
+    double held_ns;     /* of a command's wall time, what it stood still for aeprof to set up */
     double cycles_per_ns;
     double sample_period_ns;
     double sample_weight_ns;    /* what a kept sample stands for: more, if others are missing */
@@ -125,6 +127,7 @@ struct profile {
     GPtrArray *operations;  /* struct operation_profile: those that were found */
     GArray *process_counts; /* struct process_count, a process after another */
     GArray *actors;         /* struct actor_profile, the most samples first */
+    GArray *runs;           /* struct run_value; empty for a single run */
     GArray *missing;        /* struct missing */
     GPtrArray *notes;       /* lines that the user should read, from profile__text */
     GArray *frames;         /* struct frame */
