@@ -200,11 +200,10 @@ estimates() {
     local load round
 
     echo "Counts of steps, sends, receives and enqueues when attached to a service with the defaults"
-    for load in "--poisson --rate "{1000,50000,500000} "--tick --rate 50000"; do
-        echo "$load"
+    for load in ${LOADS:-poisson:1000 poisson:50000 poisson:500000 tick:50000}; do
+        echo "${load%:*} arrivals, ${load#*:} a second"
         for ((round = 0; round < ROUNDS; round++)); do
-            # shellcheck disable=SC2086 # it is several arguments
-            estimate_counts $load
+            estimate_counts "--${load%:*}" --rate "${load#*:}"
         done | awk '{ n[$1]++; held[$1] += $3 == "true"; error = $2 < 0 ? -$2 : $2
                 if (error > worst[$1]) worst[$1] = error }
             END { for (kind in n) printf "  %-18s %3d figures, worst error %.1f%%, %d hold the truth\n",
