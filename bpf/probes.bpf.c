@@ -242,7 +242,7 @@ static __always_inline bool over_budget(const struct probe *probe, const struct 
             cpu->burst_cost_ns = 0;
         cpu->burst_open_ns = group->open_ns;
         cpu->burst_cost_ns += cost_ns - group->delay_ns;
-        return cpu->burst_cost_ns > settings.burst_ns;
+        return cpu->burst_cost_ns > settings.burst_ns + group->warm_up_ns / 2;
     }
     if (group->mode == GROUP_UNLIMITED)
         return false;
@@ -280,12 +280,14 @@ static __always_inline int on_probe(struct pt_regs *regs)
     if (now >= group->open_ns && now < group->close_ns) {
         __u64 cost_ns = trap_ns + group->delay_ns;
 
-        if (probe->kind < PROBE_ENTRY)
-            count(regs, probe, tally);
-        tally->hits++;
-        tally->cost_ns += cost_ns;
-        if (group->reads_gauges)
-            read_gauges(group->open_ns, tally->value[QUANTITY_COUNT]);
+        if (now >= group->open_ns + group->warm_up_ns) {
+            if (probe->kind < PROBE_ENTRY)
+                count(regs, probe, tally);
+            tally->hits++;
+            tally->cost_ns += cost_ns;
+            if (group->reads_gauges)
+                read_gauges(group->open_ns, tally->value[QUANTITY_COUNT]);
+        }
         if (group->delay_ns)
             wait_until(bpf_ktime_get_ns() + group->delay_ns);
         new_cost_ns += group->delay_ns;

@@ -55,6 +55,7 @@ enum group_mode {
 struct group_state {
     __u64 open_ns, close_ns;
     __u64 entries_ns; /* calls that start later than this are not timed */
+    __u32 warm_up_ns; /* hits cost and are delayed from open_ns, but count only this much later */
     __u32 delay_ns;   /* added to each hit, to see how the program responds */
     __u8 mode;
     __u8 tripped; /* the program has closed it, for its cost */

@@ -35,8 +35,9 @@ bool bpf_support__check(GError **error)
 
 bool bpf_support__load_failed(GError **error, int code, const char *what)
 {
-    const char *cure = code == EPERM
-                           ? "run aeprof as the host's root, or in a privileged container"
+    const char *cure = code == EPERM ? "run aeprof as the host's root, or in a privileged container"
+                       : code == EMFILE
+                           ? "raise ulimit -n"
                            : "aeprof needs Linux 5.15 or later; AEPROF_DEBUG=1 shows the details";
 
     return fail(error, code, "cannot load the BPF programs for %s (%s): %s", what, g_strerror(code),

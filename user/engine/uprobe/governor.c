@@ -14,6 +14,11 @@
 
 /* As long as the usual timer tick, so that load on such a tick adds no noise. */
 #define BURST_NS (10 * NS_PER_MS)
+/*
+ * Probes hold up some work at the end of a burst. After a warm-up, as much is left over from before
+ * its start, and the two cancel.
+ */
+#define WARM_UP_NS (3 * NS_PER_MS)
 /* Enough to match a saturated program's counters to its hits. */
 #define SHORT_BURST_NS NS_PER_MS
 /* Calls are timed only if they start early in a burst, so that the long ones can end. */
@@ -21,7 +26,7 @@
 /* What putting a group in and taking it out costs a busy machine. */
 #define PLACING_NS 250000
 /* Each hot group adds this to a slot at least, which leaves most samples undisturbed. */
-#define MIN_SLOT_NS (25 * NS_PER_MS)
+#define MIN_SLOT_NS (30 * NS_PER_MS)
 
 /* Where probes take more than this share of a CPU, a burst's rate is not the program's. */
 #define SATURATED_LOAD 0.3
@@ -231,7 +236,7 @@ static gboolean on_burst_due(void *data)
     struct group *group = data;
     struct governor *governor = group->governor;
     struct probe_settings *settings = governor->programs->settings;
-    bool dosed = group->bursts % 2 && !group->unseen.saturated && group->purpose != PURPOSE_TIME;
+    bool scaled = !group->unseen.saturated && group->purpose != PURPOSE_TIME;
 
     group->timer = 0;
     if (governor->bursting || (group->is_new && gauges__searching(group->subject->gauges))) {
@@ -244,11 +249,13 @@ static gboolean on_burst_due(void *data)
         settings->gauge_count = gauges__addresses(group->subject->gauges, settings->gauges);
         *state_of(group) = (struct group_state){
             .mode = GROUP_BURST,
-            .delay_ns = dosed ? settings->trap_ns[0] : 0,
+            /* The first may meet a flood, and must count it to find its gauges. */
+            .warm_up_ns = scaled && !group->is_new ? WARM_UP_NS : 0,
+            .delay_ns = scaled && group->bursts % 2 ? settings->trap_ns[0] : 0,
             .reads_gauges = group->tracking && settings->gauge_count,
         };
         set_phase(group, PHASE_BURST);
-        place(group, burst_length_ns(group), TIMED_ENTRIES_NS);
+        place(group, state_of(group)->warm_up_ns + burst_length_ns(group), TIMED_ENTRIES_NS);
     }
     return G_SOURCE_REMOVE;
 }
@@ -352,17 +359,14 @@ static bool is_hopeless(const struct group *group)
            !tracking__matches(group->tracking);
 }
 
-/* A rare cut burst is a service catching up after a stall, and is scaled like the others. */
+/* A burst that was cut met a flood, and nothing says how large that was, or how many it missed. */
 static void judge_load(struct group *group, bool cut, bool cool)
 {
-    group->cut_bursts += cut;
     group->cool_in_a_row = cool ? group->cool_in_a_row + 1 : 0;
-    if (cut && (group->is_new || group->was_cut || group->cut_bursts > 1 + group->bursts / 20))
-        group->unseen.saturated = group->purpose != PURPOSE_TIME;
+    group->unseen.saturated |= cut && group->purpose != PURPOSE_TIME;
     /* Whatever tripped it was over before a burst could measure it. */
     if (group->is_new && cool)
         group->unseen.missed = WAS_SPIKE;
-    group->was_cut = cut;
     group->is_new = false;
     group->bursts++;
 }
@@ -376,7 +380,8 @@ static void on_burst_end(struct group *group)
     g_autoptr(GArray) gains = take_gains(group, &sum);
 
     /* Threads that wait for each other add up their delays. */
-    cost_ns = MIN(sum.cost_ns, 2 * sum.busiest_ns) + PLACING_NS;
+    cost_ns =
+        MIN(sum.cost_ns, 2 * sum.busiest_ns) * (1 + state->warm_up_ns / length_ns) + PLACING_NS;
     group->burst_cost_ns = group->is_new ? cost_ns : (3 * group->burst_cost_ns + cost_ns) / 4;
     if (state->reads_gauges) {
         g_autofree struct gauge_readings *readings =
@@ -501,5 +506,5 @@ void governor__reset(struct group *group)
         ledger__reset(group->ledgers->pdata[i]);
     group->unseen = (struct unseen){0};
     group->was_hot = false;
-    group->bursts = group->cut_bursts = 0;
+    group->bursts = 0;
 }

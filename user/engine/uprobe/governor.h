@@ -51,9 +51,8 @@ struct group {
     struct unseen unseen;
     struct tracking *tracking;
     double burst_cost_ns; /* expected */
-    unsigned bursts, cut_bursts, cool_in_a_row, cool_needed;
+    unsigned bursts, cool_in_a_row, cool_needed;
     unsigned leisure; /* how many times longer than the others its slots are */
-    bool was_cut;     /* its last burst */
 };
 
 struct governor {
