@@ -163,6 +163,24 @@ const struct operation *catalog__function(struct catalog *catalog, const char *n
     return &(entry ? entry : add_entry(catalog, name, ROLE_FUNCTION))->operation;
 }
 
+const struct operation *catalog__named(const struct catalog *catalog, const char *name)
+{
+    const struct entry *entry = g_hash_table_lookup(catalog->by_name, name);
+
+    return entry ? &entry->operation : NULL;
+}
+
+const struct operation *catalog__marked(struct catalog *catalog, const char *name, bool untimed)
+{
+    struct entry *entry = g_hash_table_lookup(catalog->by_name, name);
+
+    if (!entry) {
+        entry = add_entry(catalog, name, ROLE_MARKED);
+        entry->operation.untimed = untimed;
+    }
+    return &entry->operation;
+}
+
 void catalog__mark_found(struct catalog *catalog, const struct operation *operation)
 {
     entry_of(catalog, operation->id)->found = true;
@@ -222,7 +240,9 @@ static void add_preset_absences(const struct catalog *catalog, GArray *absences)
                         "unused, or inlined by link-time optimisation: build with -g");
         if (entry->found || (!operation->can_miss && operation->role != ROLE_STEP))
             continue;
-        if (findings->hidden && (operation->can_miss || !findings->stripped))
+        if (findings->marks)
+            add_absence(absences, operation->name, "the program has no marks for it");
+        else if (findings->hidden && (operation->can_miss || !findings->stripped))
             add_absence(absences, operation->name,
                         "inlined, with no debug info: build with -g, the runtime library too, "
                         "or give such a build with --debug-file");

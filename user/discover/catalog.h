@@ -12,6 +12,7 @@ struct operation {
     bool batch;    /* counted in messages, not in calls */
     bool polled;   /* its misses may be far hotter than its successes */
     bool can_miss; /* can find its queue full or empty */
+    bool untimed;  /* an event, which has no length */
 };
 
 struct catalog;

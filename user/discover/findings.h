@@ -6,11 +6,14 @@
 
 /* What the binaries planned so far were like. It explains an absence. */
 struct findings {
-    bool runtime;  /* one of them holds an actor runtime */
-    bool hidden;   /* part of that is optimised and has no debug info */
-    bool blind;    /* so is a --func match, which may have inlined copies too */
-    bool merged;   /* link-time optimisation was free to inline its send functions */
-    bool stripped; /* a program has no symbol table */
+    bool runtime;     /* one of them holds an actor runtime */
+    bool hidden;      /* part of that is optimised and has no debug info */
+    bool blind;       /* so is a --func match, which may have inlined copies too */
+    bool merged;      /* link-time optimisation was free to inline its send functions */
+    bool stripped;    /* a program has no symbol table */
+    bool marks;       /* one of them was built with -DAEPROF_MARKS */
+    bool typed_steps; /* one has a step function for each type of actor */
+    unsigned regions; /* how many different ones their marks name */
 };
 
 struct findings *catalog__findings(struct catalog *catalog);
@@ -27,6 +30,10 @@ bool catalog__glob_match(struct catalog *catalog, const char *linked, const char
                          bool resolver);
 /* The operation of this name, which is added as a --func function if it is new. */
 const struct operation *catalog__function(struct catalog *catalog, const char *name);
+/* The same, for an operation that only marks can name. */
+const struct operation *catalog__marked(struct catalog *catalog, const char *name, bool untimed);
+/* NULL if there is none yet. */
+const struct operation *catalog__named(const struct catalog *catalog, const char *name);
 
 void catalog__mark_found(struct catalog *catalog, const struct operation *operation);
 bool catalog__was_found(const struct catalog *catalog, const struct operation *operation);

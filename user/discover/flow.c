@@ -387,12 +387,28 @@ static bool build(struct builder *builder, GError **error)
     return true;
 }
 
+bool flow__function_at(struct binary *binary, uint64_t address, struct symbol *function)
+{
+    const struct symbol *named = binary__function_at(binary, address);
+    struct address_range range;
+
+    if (named)
+        *function = *named;
+    else if (binary__described_range(binary, address, &range))
+        *function = (struct symbol){range.start, range.end - range.start, "a nameless function",
+                                    SYMBOL_FUNCTION};
+    else
+        return false;
+    return true;
+}
+
 struct flow *flow__new_with(struct landings *landings, uint64_t address, GError **error)
 {
     struct binary *binary = landings__binary(landings);
     const struct symbol *function = binary__function_at(binary, address);
+    struct symbol nameless = {0};
 
-    if (!function) {
+    if (!function && !flow__function_at(binary, address, &nameless)) {
         error__set(error, ENOENT, "no function holds 0x%" PRIx64 " in %s; keep its symbols",
                    address, binary__path(binary));
         return NULL;
@@ -400,7 +416,8 @@ struct flow *flow__new_with(struct landings *landings, uint64_t address, GError 
     g_autoptr(GArray) pieces = g_array_new(false, false, sizeof(struct piece));
     struct builder builder = {landings, binary, g_new0(struct flow, 1), pieces, false};
 
-    builder.flow->function = owner_of(&builder, function);
+    builder.flow->nameless = nameless;
+    builder.flow->function = function ? owner_of(&builder, function) : &builder.flow->nameless;
     if (!build(&builder, error))
         g_clear_pointer(&builder.flow, flow__free);
     return builder.flow;

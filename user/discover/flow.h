@@ -25,7 +25,11 @@ struct flow {
     uint32_t count;
     uint32_t entry;
     uint32_t *predecessors; /* node indexes; unreachable nodes are not listed */
+    struct symbol nameless; /* what `function` points to, if it has no symbol */
 };
+
+/* The function that holds `address`: by its symbol, or else by its entry in the unwind table. */
+bool flow__function_at(struct binary *binary, uint64_t address, struct symbol *function);
 
 /* The graph of the function that holds `address`. Fails if any of it cannot be decoded. */
 struct flow *flow__new(struct binary *binary, uint64_t address, GError **error);

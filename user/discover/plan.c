@@ -29,10 +29,11 @@ static struct indexed_plan *indexed(const struct plan *plan)
 const struct flow *plan__flow_at(const struct plan *plan, uint64_t address)
 {
     GHashTable *known = indexed(plan)->known;
-    const struct symbol *function =
-        g_hash_table_size(known) ? binary__function_at(plan->binary, address) : NULL;
+    struct symbol function;
 
-    return function ? g_hash_table_lookup(known, GSIZE_TO_POINTER(function->address)) : NULL;
+    if (!g_hash_table_size(known) || !flow__function_at(plan->binary, address, &function))
+        return NULL;
+    return g_hash_table_lookup(known, GSIZE_TO_POINTER(function.address));
 }
 
 const struct flow *planner__flow(struct planner *planner, uint64_t address, GError **error)
@@ -45,6 +46,7 @@ const struct flow *planner__flow(struct planner *planner, uint64_t address, GErr
     if (!flow)
         return known;
     g_ptr_array_add(plan->flows, flow);
+    g_hash_table_insert(plan->known, GSIZE_TO_POINTER(flow->function->address), flow);
     for (uint32_t i = 0; i < flow->count; i++) {
         uint64_t at = flow->nodes[i].instruction.address;
         const struct symbol *piece = at >= end ? binary__function_at(planner->binary, at) : NULL;
@@ -276,7 +278,8 @@ static void check_for_hidden_copies(struct planner *planner)
     for (unsigned id = 0; id < catalog__preset(planner->catalog)->count; id++) {
         const struct operation *operation = catalog__get(planner->catalog, id);
 
-        if (operation->can_miss && catalog__was_found(planner->catalog, operation))
+        if (operation->can_miss && catalog__was_found(planner->catalog, operation) &&
+            !g_hash_table_contains(planner->marked, operation))
             planner__add_gap(planner, &(struct copy){.operation = operation}, false,
                              "code with no debug info may hold inlined copies: build with -g, "
                              "the runtime library too, or give such a build with --debug-file");
@@ -320,12 +323,15 @@ struct plan *plan__new(struct catalog *catalog, struct binary *binary)
     struct plan *plan = empty_plan(binary);
     g_autoptr(GArray) copies = g_array_new(false, false, sizeof(struct copy));
     g_autoptr(GArray) covered = g_array_new(false, false, sizeof(struct range));
-    struct planner planner = {plan, catalog, binary, landings__new(binary), copies, covered};
+    g_autoptr(GHashTable) marked = g_hash_table_new(NULL, NULL);
+    struct planner planner = {plan,   catalog, binary, landings__new(binary),
+                              copies, covered, marked};
 
     g_array_set_clear_func(copies, clear_copy);
     if (binary__is_program(binary) && !binary__has_full_symbols(binary))
         catalog__findings(catalog)->stripped = true;
     copies__find(&planner);
+    marks__plan(&planner);
     for (unsigned i = 0; i < copies->len; i++)
         place(&planner, &g_array_index(copies, struct copy, i));
     g_array_sort(copies, compare_copies);

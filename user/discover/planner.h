@@ -29,8 +29,9 @@ struct planner {
     struct catalog *catalog;
     struct binary *binary;
     struct landings *landings;
-    GArray *copies;  /* struct copy */
-    GArray *covered; /* struct range, sorted: the functions that the debug info describes */
+    GArray *copies;     /* struct copy */
+    GArray *covered;    /* struct range, sorted: the functions that the debug info describes */
+    GHashTable *marked; /* the operations that are counted by their marks */
 };
 
 /* The graph that holds `address`. It is built once, and the plan keeps it. */
@@ -70,6 +71,9 @@ void differences__plan(struct planner *planner);
 /* actors.c: lists the actor types. */
 void actors__plan(struct planner *planner);
 void actors__clear_type(void *type);
+
+/* marks.c: counts the operations that have marks, and removes their copies. */
+void marks__plan(struct planner *planner);
 
 /* sends.c: counts each message once, at the outermost send function. */
 void sends__plan(struct planner *planner);

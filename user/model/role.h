@@ -8,4 +8,5 @@ enum operation_role {
     ROLE_SEND,     /* one of the runtime's send functions; they call each other */
     ROLE_ANY_SEND, /* the outermost send calls, each message once; only for the summary */
     ROLE_FUNCTION, /* asked for with --func */
+    ROLE_MARKED,   /* a region or an event that only the marks of aeprof/profile.h name */
 };

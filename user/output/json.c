@@ -140,7 +140,7 @@ static void fill_operation(json_t *object, const struct operation_profile *opera
 {
     static const char *const roles[] = {
         [ROLE_QUEUE] = "queue", [ROLE_MESSAGE] = "message",   [ROLE_STEP] = "step",
-        [ROLE_SEND] = "send",   [ROLE_FUNCTION] = "function",
+        [ROLE_SEND] = "send",   [ROLE_FUNCTION] = "function", [ROLE_MARKED] = "marked",
     };
     json_t *cores;
 

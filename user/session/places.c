@@ -54,7 +54,7 @@ static uint64_t charged_address(const struct plan *plan, const struct location *
     if (location->kind == LOCATION_CALLING)
         return location->address - 1;
     function = binary__function_at(location->binary, location->address);
-    if (!function || function->address == location->address)
+    if (function ? function->address == location->address : !plan__flow_at(plan, location->address))
         return location->address;
     flow = plan__flow_at(plan, location->address);
     return flow ? predecessor(flow, location->address) : location->address - 1;

@@ -216,7 +216,7 @@ struct profile *results__gather(const struct run_facts *facts, struct counting *
                            facts->duration_ns, prober__disturbed_ns(counting->prober));
     profile->sample_weight_ns = weight / profile->cycles_per_ns;
     for (unsigned id = 0; id < catalog__size(catalog) && !sampler__event(sampler); id++)
-        if (out[id] && !probes_timed_it(out[id]))
+        if (out[id] && !probes_timed_it(out[id]) && !catalog__get(catalog, id)->untimed)
             time_by_samples(out[id], timing__samples(timing, catalog__get(catalog, id)),
                             profile->core_count, weight, leak_ns[id] * profile->cycles_per_ns);
     add_costs(profile, facts, counting, sampler);
