@@ -239,6 +239,7 @@ for part in $PARTS; do
     off-cpu) "$(dirname "$0")/off_cpu.sh" ;;
     real-programs) "$(dirname "$0")/real_programs.sh" ;;
     tree) "$(dirname "$0")/tree.sh" ;;
+    header) "$(dirname "$0")/header.sh" ;;
     peer) beside_perf ;;
     debug-info) big_debug_info ;;
     long-run) long_runs ;;
