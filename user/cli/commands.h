@@ -8,3 +8,4 @@ typedef int command_main(int argc, char **argv);
 command_main record__main;
 command_main probes__main;
 command_main doctor__main;
+command_main report__main;

@@ -9,6 +9,7 @@ static const struct {
     const char *name;
     command_main *main;
 } commands[] = {
+    {"report", report__main},
     {"probes", probes__main},
     {"doctor", doctor__main},
 };

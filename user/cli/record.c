@@ -24,6 +24,7 @@ static const struct syntax syntax = {
     .epilogue =
         "A FILE of - is standard output; the text report then goes to standard error.\n\n"
         "Other commands:\n"
+        "  aeprof report RECORDING...       any output from recordings, merged\n"
         "  aeprof probes BINARY | -p PID    what would be probed, how, and what is missing\n"
         "  aeprof doctor                    what this kernel and these privileges allow",
 };

@@ -1,7 +1,16 @@
 /* The table of output formats. */
 #include "output/format.h"
 
+#include "recording/recording.h"
+
+static void write_recording(const struct views *views, FILE *out)
+{
+    recording__write(views->profile, out);
+}
+
 const struct format formats[] = {
+    {"output", "Write a recording, for aeprof report and diff", .write = write_recording,
+     .timeline = true, .letter = 'o'},
     {"csv", "Write counts and cycles for each core and operation", .write = csv__write},
     {"folded", "Write folded stacks, for a flame graph", .write = folded__write},
     {"json", "Write every figure with its method and interval", .write = json__write},

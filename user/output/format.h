@@ -18,7 +18,7 @@ struct format {
     char letter;   /* its short option, or 0 */
 };
 
-#define FORMAT_COUNT 3
+#define FORMAT_COUNT 4
 
 /* The formats that an option asks for. The text report is not one of them. */
 extern const struct format formats[FORMAT_COUNT];
