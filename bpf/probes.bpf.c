@@ -19,6 +19,8 @@ struct probe probes[MAX_PROBES];
 struct group_state groups[MAX_GROUPS];
 struct probe_settings settings;
 
+#include "traffic.h" /* it reads `groups` */
+
 #define PER_CPU(name, value_type, count)                                                           \
     struct {                                                                                       \
         __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);                                                   \
@@ -288,6 +290,8 @@ static __always_inline int on_probe(struct pt_regs *regs)
             if (group->reads_gauges)
                 read_gauges(group->open_ns, tally->value[QUANTITY_COUNT]);
         }
+        if (follows_traffic && probe->traffic)
+            follow_traffic(regs, probe, group, now);
         if (group->delay_ns)
             wait_until(bpf_ktime_get_ns() + group->delay_ns);
         new_cost_ns += group->delay_ns;

@@ -47,6 +47,12 @@ static __always_inline void arch__dwarf_registers(__u64 *out, const struct pt_re
     out[X86_RIP] = regs->ip;
 }
 
+/* Where the return address lies, in the frame with that canonical address. */
+static __always_inline __u64 arch__return_slot(__u64 frame)
+{
+    return frame - sizeof(__u64);
+}
+
 /* One register, by its DWARF number. */
 static __always_inline __u64 arch__register(const struct pt_regs *regs, __u32 number)
 {

@@ -41,6 +41,8 @@ struct probe {
     __u8 adds_result; /* PROBE_REGISTER: outcome 0 is weighted by its value */
     __u8 stepped;     /* the kernel cannot emulate the instruction */
     __u8 timer;
+    __u8 traffic;                /* enum traffic_role; its frame is found as a timed call's is */
+    __u8 send_function;          /* TRAFFIC_SEND: tells it from the others */
     __s16 effect[2][QUANTITIES]; /* by outcome */
     __s32 frame_offset;
 };

@@ -130,7 +130,7 @@ static bool try_uprobes(struct subject *subject, GError **error)
         .pid = subject->hold.pid, .file = file, .count = 1, .offsets = &offset, .cookies = &cookie};
     uint32_t refused = 0;
 
-    if (!needs(subject, CHECK_BPF, error) || !(subject->programs = programs__new(error)))
+    if (!needs(subject, CHECK_BPF, error) || !(subject->programs = programs__new(false, error)))
         return false;
     request.multi = subject->programs->multi_program >= 0;
     request.program =

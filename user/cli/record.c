@@ -33,7 +33,7 @@ static const struct syntax syntax = {
 struct request {
     char **pids, **functions, **debug_files;
     char *duration, *frequency, *budget, *event, *cgroup;
-    gboolean all, off_cpu, live, exact, patch, no_patch, version;
+    gboolean all, off_cpu, actors, live, exact, patch, no_patch, version;
     char **arguments; /* what is left before the "--", from the program's name on */
     char **command;   /* borrowed: what follows the "--", or NULL */
 };
@@ -81,6 +81,8 @@ static bool request__parse(struct request *request, int argc, char **argv, struc
          "Put no hot counters into the command's code", NULL},
         {"off-cpu", 0, 0, G_OPTION_ARG_NONE, &request->off_cpu,
          "Also measure time blocked and time waiting for a CPU", NULL},
+        {"actors", 0, 0, G_OPTION_ARG_NONE, &request->actors,
+         "Also follow messages: who sends to whom, backlogs and waits", NULL},
         {"live", 0, 0, G_OPTION_ARG_NONE, &request->live,
          "Show rates and cycles as they change, like top", NULL},
         {0},
@@ -142,6 +144,7 @@ static int record(const struct request *request, struct outputs *outputs)
         .frequency = DEFAULT_FREQUENCY,
         .exact = request->exact,
         .off_cpu = request->off_cpu,
+        .actors = request->actors,
         .timeline = outputs__need_timeline(outputs),
         .patch = request->no_patch ? PATCH_NEVER
                  : request->patch  ? PATCH_ALWAYS

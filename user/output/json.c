@@ -6,6 +6,7 @@
 #include "model/measures.h"
 #include "output/format.h"
 #include "output/json.h"
+#include "output/traffic.h"
 #include "output/tree.h"
 
 /* Goes up when a field goes away or changes its meaning. */
@@ -51,6 +52,11 @@ static json_t *figure_json(struct figure figure)
         break;
     }
     return json_pack("{ss sn so}", "kind", "absent", "value", "why", text_json(figure.why));
+}
+
+json_t *json__figure(struct figure figure)
+{
+    return figure_json(figure);
 }
 
 static void set_text(json_t *object, const char *key, const char *text)
@@ -350,6 +356,7 @@ void json__write(const struct views *views, FILE *out)
     if (profile->samples.has_waits)
         fill_waits(set_array(root, "waits"), views);
     fill_samples(set_object(root, "samples"), profile);
+    json_object_set_new(root, "traffic", traffic__json(profile->traffic));
     json_object_set_new(root, "process_tree", tree__json(profile->tree));
     set_remarks(root, profile);
     json_dumpf(root, out, JSON_INDENT(1) | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(12));

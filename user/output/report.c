@@ -5,6 +5,7 @@
 #include "output/format.h"
 #include "output/groups.h"
 #include "output/text.h"
+#include "output/traffic.h"
 #include "output/tree.h"
 #include "output/waits.h"
 #include "output/wording.h"
@@ -261,6 +262,7 @@ void report__write(const struct views *views, FILE *out)
     groups__write(views, out);
     write_functions(views, out);
     waits__write(views, out);
+    traffic__write(views->profile->traffic, out);
     tree__write(views->profile->tree, out);
     wording__write_gaps(views, out);
     write_run(views->profile, out);

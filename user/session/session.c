@@ -163,7 +163,9 @@ static bool start_engines(struct session *session, GError **error)
         .on_fork = on_fork,
         .cgroup = session->attachment ? attachment__cgroup(session->attachment) : NULL,
     };
-    struct prober_options probing = {.exact = options->exact};
+    struct prober_options probing = {.exact = options->exact,
+                                     .traffic = options->actors,
+                                     .attached = !options->command || options->everything};
     bool patches_running = (!options->command || options->everything) &&
                            options->patch == PATCH_ALWAYS && !options->exact;
     struct hot *hot = NULL;
@@ -176,6 +178,9 @@ static bool start_engines(struct session *session, GError **error)
         stacks__keep_timeline(sampler__stacks(session->sampler));
     if (options->exact && sampler__bpf_error(session->sampler))
         return fail(error, EPERM, "--exact needs uprobes; %s",
+                    sampler__bpf_error(session->sampler)->message);
+    if (options->actors && sampler__bpf_error(session->sampler))
+        return fail(error, EPERM, "--actors needs uprobes; %s",
                     sampler__bpf_error(session->sampler)->message);
     if ((patches_running || (options->command && options->patch != PATCH_NEVER)) &&
         !(hot = hot__new(error)))
@@ -360,6 +365,7 @@ struct profile *session__profile(struct session *session)
     if (!session->stopped)
         sampler__collect_waits(session->sampler);
     profile = gather(session, NULL);
+    profile->traffic = prober__traffic(session->counting->prober);
     if (session->command)
         profile->tree = command__tree(session->command);
     return profile;

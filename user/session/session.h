@@ -24,6 +24,7 @@ struct session_options {
     double budget; /* 0.03 is 3% */
     bool exact;
     bool off_cpu;
+    bool actors;   /* fill profile.traffic */
     bool timeline; /* fill profile.timeline */
     enum patch_mode patch;
     const struct launch_user *user; /* whom the command runs as; NULL for our own user */

@@ -350,7 +350,7 @@ static bool is_hopeless(const struct group *group)
 {
     __u64 addresses[MAX_GAUGES];
 
-    if (!group->unseen.saturated)
+    if (!group->unseen.saturated || group->stream)
         return false;
     if (!group->tracking)
         return true;
@@ -392,6 +392,10 @@ static void on_burst_end(struct group *group)
     for (unsigned i = 0; !group->unseen.saturated && i < gains->len; i++)
         ledger__add_burst(group->ledgers->pdata[i], &g_array_index(gains, struct gain, i),
                           state->delay_ns, length_ns, group->slot.length_ns);
+    if (group->stream)
+        stream__end_burst(group->stream,
+                          &(struct burst){state->delay_ns, group->unseen.saturated, length_ns,
+                                          group->slot.length_ns, sum.cost_ns});
     judge_load(group, state->tripped, sum.busiest_ns < length_ns * governor->options.budget / 8);
     if (is_hopeless(group))
         give_up(group, TOO_HOT);
@@ -427,7 +431,7 @@ struct governor *governor__new(const struct prober_options *options, GError **er
 
     *governor = (struct governor){
         .options = *options,
-        .programs = programs__new(error),
+        .programs = programs__new(options->traffic, error),
         .wake = wake__new(),
         .groups = g_hash_table_new(NULL, NULL),
         .hot = g_ptr_array_new(),

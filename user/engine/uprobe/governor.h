@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "engine/traffic/census.h"
 #include "engine/uprobe/keeper.h"
 #include "engine/uprobe/ledger.h"
 #include "engine/uprobe/wake.h"
@@ -40,6 +41,7 @@ struct group {
     GArray *offsets, *cookies; /* uint64_t */
     GPtrArray *instructions;
     GPtrArray *ledgers;
+    struct stream *stream; /* of PURPOSE_TRAFFIC */
 
     enum group_phase phase;
     unsigned orders; /* that the keeper has not reported as removed */

@@ -22,6 +22,7 @@ struct prober {
     struct prober_options options;
     struct governor *governor; /* NULL until a probe is needed */
     GError *failure;           /* why there is none */
+    struct census *census;     /* with options.traffic */
     bool paused, stopped;
     unsigned cpu_count;
     GPtrArray *subjects;
@@ -42,6 +43,7 @@ struct prober *prober__new(const struct prober_options *options)
 
     *prober = (struct prober){
         .options = *options,
+        .census = options->traffic ? census__new(options->attached) : NULL,
         .cpu_count = system__cpu_count(),
         .subjects = g_ptr_array_new_with_free_func((GDestroyNotify)subject__free),
         .timers = g_ptr_array_new(),
@@ -74,6 +76,7 @@ void prober__free(struct prober *prober)
         return;
     prober__stop(prober);
     g_ptr_array_unref(prober->subjects);
+    census__free(prober->census);
     governor__free(prober->governor);
     g_clear_error(&prober->failure);
     g_ptr_array_unref(prober->timers);
@@ -87,7 +90,9 @@ static void mark_unprobed(struct prober *prober, const GArray *choices, const ch
     for (unsigned i = 0; i < choices->len; i++) {
         const struct choice *choice = &g_array_index(choices, struct choice, i);
 
-        if (choice->purpose != PURPOSE_TIME)
+        if (choice->purpose == PURPOSE_TRAFFIC)
+            census__refuse(prober->census, why);
+        else if (choice->purpose != PURPOSE_TIME)
             g_hash_table_insert(prober->unprobed, (void *)choice->operation, (void *)why);
     }
 }
@@ -97,6 +102,8 @@ void prober__add(struct prober *prober, const struct probe_request *request)
     struct subject *subject = subject__new(request);
     g_autoptr(GArray) choices = selection__make(request, subject ? subject->memory : -1);
 
+    if (subject && prober->census)
+        census__choose(prober->census, request, subject->memory, choices);
     if (subject && choices->len && !prober->governor && !prober->failure)
         prober->governor = governor__new(&prober->options, &prober->failure);
     if (!subject || !choices->len || !prober->governor) {
@@ -108,6 +115,13 @@ void prober__add(struct prober *prober, const struct probe_request *request)
     }
     subject__add_groups(subject, prober->governor, choices, prober->timers);
     mark_unprobed(prober, subject->unprobed, "there are too many sites for uprobes; narrow --func");
+    for (unsigned i = 0; i < subject->groups->len; i++) {
+        struct group *group = subject->groups->pdata[i];
+
+        if (group->purpose == PURPOSE_TRAFFIC)
+            group->stream =
+                census__follow(prober->census, prober->governor->programs, request, group->number);
+    }
     g_ptr_array_add(prober->subjects, subject);
     programs__watch_forks(prober->governor->programs, subject->pid, true);
     if (!prober->paused && !prober->stopped)
@@ -146,6 +160,24 @@ static void add_subject(GHashTable *accounts, const struct subject *subject)
     }
 }
 
+static void settle_stream(struct group *group)
+{
+    struct unseen unseen;
+
+    if (!group->stream)
+        return;
+    unseen = governor__settle(group);
+    stream__settle(group->stream, &unseen, ((struct ledger *)group->ledgers->pdata[0])->incomplete);
+}
+
+struct traffic *prober__traffic(struct prober *prober)
+{
+    if (!prober->census)
+        return NULL;
+    each_group_of_all(prober, settle_stream);
+    return census__read(prober->census);
+}
+
 void prober__forget(struct prober *prober, pid_t pid)
 {
     for (unsigned i = prober->subjects->len; i-- > 0;) {
@@ -157,13 +189,18 @@ void prober__forget(struct prober *prober, pid_t pid)
         each_group(subject, governor__stop);
         programs__watch_forks(prober->governor->programs, pid, false);
         add_subject(prober->ended, subject);
+        each_group(subject, settle_stream);
         g_ptr_array_remove_index_fast(prober->subjects, i);
     }
+    if (prober->census)
+        census__forget(prober->census, pid);
 }
 
 void prober__pause(struct prober *prober, bool paused)
 {
     prober->paused = paused;
+    if (paused && prober->census)
+        census__interrupt(prober->census);
     each_group_of_all(prober, paused || prober->stopped ? governor__stop : governor__start);
 }
 
@@ -177,12 +214,16 @@ void prober__reset(struct prober *prober)
         programs__clear(prober->governor->programs, MAP_TIMERS, i);
     programs__clear(prober->governor->programs, MAP_CPUS, 0);
     wake__reset(prober->governor->wake);
+    if (prober->census)
+        census__reset(prober->census);
     prober__pause(prober, prober->paused);
 }
 
 void prober__stop(struct prober *prober)
 {
     prober->stopped = true;
+    if (prober->census)
+        census__stop(prober->census);
     each_group_of_all(prober, governor__stop);
 }
 

@@ -8,6 +8,8 @@
 struct prober_options {
     double budget; /* the slowdown that probes may cause: 0.02 is 2% */
     bool exact;    /* probe every call, at any cost */
+    bool traffic;  /* follow messages from send to step */
+    bool attached; /* the targets were running before */
 };
 
 /* One binary, as mapped by one process. */
@@ -56,3 +58,5 @@ void prober__read(struct prober *prober, struct operation_profile *const *out, u
                   double *leak_ns);
 /* Adds the counts and misses of one process that is not forgotten to `totals`, by operation id. */
 void prober__read_process(struct prober *prober, pid_t pid, struct measures *totals);
+/* The message traffic, or NULL if it was not asked for. The caller frees it. */
+struct traffic *prober__traffic(struct prober *prober);

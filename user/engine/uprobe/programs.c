@@ -11,8 +11,9 @@
 
 /* Tallies are per CPU, so a large machine gets fewer. */
 #define TALLY_BYTES (16UL << 20)
+#define TRAFFIC_RING_BYTES (8U << 20)
 
-struct programs *programs__new(GError **error)
+struct programs *programs__new(bool follows_traffic, GError **error)
 {
     unsigned cpu_count = system__cpu_count();
     unsigned tallies = MIN(MAX_TALLIES, TALLY_BYTES / sizeof(struct tally) / cpu_count);
@@ -24,6 +25,10 @@ struct programs *programs__new(GError **error)
     skeleton = probes_bpf__open();
     if (skeleton)
         skeleton->rodata->pid_namespace_inode = bpf_support__pid_namespace();
+    if (skeleton && follows_traffic) {
+        skeleton->rodata->follows_traffic = true;
+        bpf_map__set_max_entries(skeleton->maps.traffic_events, TRAFFIC_RING_BYTES);
+    }
     if (!skeleton || bpf_map__set_max_entries(skeleton->maps.tallies, tallies) ||
         bpf_program__set_expected_attach_type(skeleton->progs.on_probe_multi,
                                               (enum bpf_attach_type)ATTACH_UPROBE_MULTI) ||
@@ -38,6 +43,9 @@ struct programs *programs__new(GError **error)
         .multi_program = bpf_program__fd(skeleton->progs.on_probe_multi),
         .event_program = bpf_program__fd(skeleton->progs.on_probe_event),
         .alarms = bpf_map__fd(skeleton->maps.alarms),
+        .traffic_events = bpf_map__fd(skeleton->maps.traffic_events),
+        .step_functions = bpf_map__fd(skeleton->maps.step_functions),
+        .traffic_groups = skeleton->bss->traffic_groups,
         .cpu_count = cpu_count,
         .probes = skeleton->bss->probes,
         .groups = skeleton->bss->groups,

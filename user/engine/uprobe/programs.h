@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "engine/uprobe/links.h"
 #include "probe_types.h"
+#include "traffic_types.h"
 
 /* The first slot that is taken, the calibration's. Its group stays closed. */
 #define IDLE_PROBE 0
@@ -30,18 +31,20 @@ struct programs {
     int multi_program; /* -1 where uprobe_multi does not work */
     int event_program;
     int alarms;
+    int traffic_events, step_functions;
     unsigned cpu_count;
     /* Shared with the kernel. */
     struct probe *probes;
     struct group_state *groups;
     struct probe_settings *settings;
+    struct traffic_group *traffic_groups;
     struct slots {
         unsigned used, limit;
         GQueue freed;
     } slots[SLOT_KINDS];
 };
 
-struct programs *programs__new(GError **error);
+struct programs *programs__new(bool follows_traffic, GError **error);
 void programs__free(struct programs *programs);
 
 /* A request for probes in `file`, with uprobe_multi if it works and `may_be_multi`. */

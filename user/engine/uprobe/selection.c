@@ -79,6 +79,14 @@ static bool is_usable(struct selector *selector, const struct flow *flow, uint32
     return usable[node];
 }
 
+bool *selection__usable(const struct probe_request *request, int memory, const struct flow *flow)
+{
+    g_autoptr(GHashTable) usable = g_hash_table_new(NULL, NULL);
+
+    is_usable(&(struct selector){.request = request, .memory = memory, .usable = usable}, flow, 0);
+    return g_hash_table_lookup(usable, flow);
+}
+
 /* The cheapest instruction that runs as often as `node`: the first one, or the last if `late`. */
 static uint32_t best_in_run(struct selector *selector, const struct flow *flow, uint32_t node,
                             bool late)

@@ -9,6 +9,7 @@ enum purpose {
     PURPOSE_COUNT,  /* these may see misses too */
     PURPOSE_MISSES, /* kept apart, because an idle loop makes them hot */
     PURPOSE_TIME,
+    PURPOSE_TRAFFIC, /* all of one binary's, whatever their operations */
 };
 
 struct choice {
@@ -20,6 +21,9 @@ struct choice {
 
 /* struct choice, by operation and purpose. `memory` is the process's. */
 GArray *selection__make(const struct probe_request *request, int memory);
+
+/* For each node, whether a probe may go on it. The caller frees them. */
+bool *selection__usable(const struct probe_request *request, int memory, const struct flow *flow);
 
 /* Whether the instruction in the process is the file's, but for another uprobe. */
 bool selection__is_intact(const struct binary *binary, const struct instruction *instruction,
