@@ -39,8 +39,11 @@ static struct profile *mixed_profile(void)
     step = add_operation(profile, "actor_step", ROLE_STEP, figure__estimate(50, 45, 55),
                          figure__from_events(0, 1));
     step->count_methods = METHOD_BURSTS;
-    step->latency = (struct latency){3, figure__exact(1), figure__exact(1500), figure__exact(2e6),
-                                     figure__exact(3e9)};
+    step->latency = (struct latency){.calls = 3,
+                                     .mean = figure__exact(1),
+                                     .p50 = figure__exact(1500),
+                                     .p95 = figure__exact(2e6),
+                                     .p99 = figure__exact(3e9)};
     return profile;
 }
 

@@ -305,7 +305,7 @@ void prober__read(struct prober *prober, struct operation_profile *const *out, u
     read_accounts(prober, current, out, leak_ns, was_hot);
     read_accounts(prober, prober->ended, out, leak_ns, was_hot);
 
-    for (unsigned timer = 0; timer < prober->timers->len; timer++) {
+    for (unsigned timer = 0; prober->governor && timer < prober->timers->len; timer++) {
         unsigned id = ((const struct operation *)prober->timers->pdata[timer])->id;
 
         read_timer(prober, timer, was_hot[id], out[id]);
