@@ -76,12 +76,20 @@ static __always_inline struct waiter *waiter_of(struct task_struct *task)
 }
 
 /* The length from which every wait is kept. It doubles as the CPU falls behind with paying. */
-static __always_inline __u64 threshold_ns(const struct arrival *arrival, __u64 now)
+static __always_inline __u64 threshold_ns(__u64 paid_ns, __u64 now)
 {
-    __u64 doublings =
-        arrival->paid_ns > now ? (arrival->paid_ns - now) / BACKLOG_PER_DOUBLING_NS : 0;
+    __u64 doublings = paid_ns > now ? (paid_ns - now) / BACKLOG_PER_DOUBLING_NS : 0;
 
     return MIN_THRESHOLD_NS << (doublings < MAX_DOUBLINGS ? doublings : MAX_DOUBLINGS);
+}
+
+/* Adds the cost of a copy that began at `start_ns` to a CPU's debt. */
+static __always_inline void pay(__u64 *paid_ns, __u64 start_ns, __u64 factor)
+{
+    __u64 now = bpf_ktime_get_ns();
+    __u64 cost_ns = now - start_ns < MAX_COPY_NS ? now - start_ns : MAX_COPY_NS;
+
+    *paid_ns = (*paid_ns > now ? *paid_ns : now) + cost_ns * factor;
 }
 
 /* The time that a wait stands for, or 0 if it is passed over. */
@@ -117,7 +125,7 @@ static __always_inline void end_wait(struct task_struct *task, struct waiter *wa
     if (!arrival || !since || since >= now || waits_paused)
         return;
     arrival->switches++;
-    arrival->weight_ns = weigh(&waiter->stratum, now - since, threshold_ns(arrival, now));
+    arrival->weight_ns = weigh(&waiter->stratum, now - since, threshold_ns(arrival->paid_ns, now));
     if (!arrival->weight_ns) {
         arrival->tid = 0;
         return;
@@ -164,7 +172,7 @@ static __always_inline int send_arrival(void *context)
 {
     struct arrival *arrival = this_arrival();
     struct task_struct *task;
-    __u64 queued_ns, now, cost_ns;
+    __u64 queued_ns;
 
     if (!arrival || !arrival->tid)
         return 0;
@@ -188,10 +196,7 @@ static __always_inline int send_arrival(void *context)
         draft_wait(&draft, task);
         send_sample(context, task, &draft);
     }
-    now = bpf_ktime_get_ns();
-    cost_ns = now - arrival->time_ns < MAX_COPY_NS ? now - arrival->time_ns : MAX_COPY_NS;
-    arrival->paid_ns =
-        (arrival->paid_ns > now ? arrival->paid_ns : now) + cost_ns * wait_cost_factor;
+    pay(&arrival->paid_ns, arrival->time_ns, wait_cost_factor);
     return 0;
 }
 

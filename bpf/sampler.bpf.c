@@ -4,6 +4,7 @@
 #include <bpf/bpf_core_read.h>
 #include <bpf/bpf_helpers.h>
 
+#include "lock_waits.h"
 #include "off_cpu.h"
 #include "sampler_types.h"
 #include "stack_copy.h"

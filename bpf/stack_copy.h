@@ -172,12 +172,17 @@ static __always_inline void fill(struct sample_record *record, void *context,
     bpf_get_current_comm(record->thread_name, sizeof record->thread_name);
 }
 
+static __always_inline __u64 wakeup_flag(void)
+{
+    return bpf_ringbuf_query(&samples, BPF_RB_AVAIL_DATA) >= wakeup_bytes ? BPF_RB_FORCE_WAKEUP
+                                                                          : BPF_RB_NO_WAKEUP;
+}
+
 /* Sends the sample if its stack fits `capacity`: the size of a reservation must be a constant. */
 static __always_inline bool send(void *context, const struct draft *draft, const __u64 capacity)
 {
     const __u64 step = capacity < PAGE_SIZE ? capacity : PAGE_SIZE;
     struct sample_record *record;
-    bool urgent;
 
     if (draft->stack_size > capacity)
         return false;
@@ -188,9 +193,8 @@ static __always_inline bool send(void *context, const struct draft *draft, const
     }
     fill(record, context, draft);
     copy_stack(record->stack, draft, capacity, step);
-    urgent = bpf_ringbuf_query(&samples, BPF_RB_AVAIL_DATA) >= wakeup_bytes;
     record->cost_ns = bpf_ktime_get_ns() - draft->time_ns;
-    bpf_ringbuf_submit(record, urgent ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
+    bpf_ringbuf_submit(record, wakeup_flag());
     return true;
 }
 

@@ -10,6 +10,10 @@
 #define SAMPLER_MAX_STACK (256 * 1024)
 #define SAMPLER_MAX_PROCESSES 32768
 #define SAMPLER_NAME_SIZE 16
+/* Threads that wait for a lock share slots by their IDs. Copying needs twice a stack's room. */
+#define SAMPLER_LOCK_SLOTS 256
+#define SAMPLER_LOCK_STACK 3072UL
+#define SAMPLER_LOCK_RECORD (sizeof(struct sample_record) + 2 * SAMPLER_LOCK_STACK)
 
 /* The values of the `targets` map, whose keys are PIDs in aeprof's namespace. */
 enum target_mode {
@@ -26,6 +30,7 @@ enum record_flag {
     RECORD_IN_SYSTEM_CALL = 1 << 1,
     RECORD_STEPPING = 1 << 2,      /* the kernel is stepping over a uprobe */
     RECORD_NO_USER_STACK = 1 << 3, /* inside exec or exit, or a worker of the kernel's */
+    RECORD_LOCK_WAIT = 1 << 4,
 };
 
 /* Time off the CPU that has just ended. All zero in a timer's sample. */

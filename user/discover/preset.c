@@ -32,5 +32,7 @@ const struct preset aether_preset = {
     .count = G_N_ELEMENTS(operations),
     .step_suffix = "_step",
     .spawn_prefix = "spawn_",
+    .loops = (const char *const[]){"scheduler_thread", "aether_actor_thread", NULL},
+    .waits = (const char *const[]){"scheduler_wait", "scheduler_start", NULL},
     .statistics = "schedulers",
 };

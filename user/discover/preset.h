@@ -21,6 +21,8 @@ struct preset {
     size_t count;
     /* `<Actor><step_suffix>` is a step if the program has a `<spawn_prefix><Actor>`. */
     const char *step_suffix, *spawn_prefix;
+    /* The functions in which its threads look for work, and in which main waits. NULL ends each. */
+    const char *const *loops, *const *waits;
     const char *statistics; /* a variable in which the runtime counts its own work */
 };
 

@@ -17,4 +17,8 @@ struct sample_counts {
     bool has_waits;        /* time off the CPU was measured */
     uint64_t lost_waits;   /* dropped because a buffer was full */
     double wait_weight_ns; /* what a sampled wait typically stands for, or 0 if all were kept */
+
+    bool user_mode_only; /* time in the kernel went unsampled */
+    bool has_lock_waits; /* futex waits on locks were measured */
+    uint64_t lost_lock_waits;
 };

@@ -52,6 +52,9 @@ struct profile *profile__new(unsigned core_count)
     profile->stacks = g_array_new(false, true, sizeof(struct stack));
     profile->timeline = g_array_new(false, false, sizeof(struct moment));
     g_array_set_clear_func(profile->stacks, clear_stack);
+    profile->lock_waits = g_array_new(false, true, sizeof(struct stack));
+    g_array_set_clear_func(profile->lock_waits, clear_stack);
+    profile->atomic_counts = g_array_new(false, true, sizeof(struct atomic_count));
     profile->texts = g_string_chunk_new(4096);
     profile->frame_index = g_hash_table_new_full(frame__hash, frame__equal, g_free, NULL);
     return profile;
@@ -73,6 +76,8 @@ void profile__free(struct profile *profile)
     g_array_unref(profile->threads);
     g_array_unref(profile->stacks);
     g_array_unref(profile->timeline);
+    g_array_unref(profile->lock_waits);
+    g_array_unref(profile->atomic_counts);
     g_string_chunk_free(profile->texts);
     g_hash_table_unref(profile->frame_index);
     g_free(profile);

@@ -11,6 +11,7 @@
 #include "model/role.h"
 #include "model/runs.h"
 #include "model/traffic.h"
+#include "model/use.h"
 #include "model/wait.h"
 
 enum method {
@@ -78,6 +79,9 @@ struct stack {
     uint64_t samples;     /* on the CPU, so 0 in a stack that waited */
     struct waited waited; /* off the CPU */
     bool whole;
+    enum use use;
+    bool worker;     /* it is inside the loop of one of the runtime's threads */
+    uint64_t atomic; /* the address of the locked instruction that it was in, or 0 */
     uint32_t depth;
     uint32_t *frames; /* indexes in profile.frames, root first; the profile g_frees it */
 };
@@ -108,6 +112,13 @@ struct moment {
 /* By tick, then by stack. */
 gint moment__compare(gconstpointer left, gconstpointer right);
 
+/* How often one locked instruction ran. */
+struct atomic_count {
+    const char *object; /* from profile__text */
+    uint64_t address;
+    struct figure count;
+};
+
 struct profile {
     const char *target; /* the command line, or the PIDs and their names */
     double seconds;     /* wall time covered */
@@ -135,6 +146,8 @@ struct profile {
     GArray *stacks;         /* struct stack; two may differ only in what the model leaves out */
     GArray *timeline;       /* struct moment, by tick; empty unless an output asked for it */
     double tick_ns;
+    GArray *lock_waits;    /* struct stack: futex waits on locks, which are in no other view */
+    GArray *atomic_counts; /* struct atomic_count */
     GStringChunk *texts;
     GHashTable *frame_index; /* only for profile__add_frame */
 };

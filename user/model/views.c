@@ -10,6 +10,8 @@ struct views *views__new(const struct profile *profile)
     views->functions = functions__of(profile);
     views->threads = threads__of(profile);
     views->waits = waits__of(profile);
+    views->waste = waste__of(profile);
+    views->findings = findings__of(profile, views->waste);
     views->operations = g_ptr_array_new();
     for (guint i = 0; i < profile->operations->len; i++) {
         struct operation_profile *operation = profile->operations->pdata[i];
@@ -28,5 +30,7 @@ void views__free(struct views *views)
     g_array_unref(views->functions);
     g_array_unref(views->threads);
     g_array_unref(views->waits);
+    g_array_unref(views->findings);
+    waste__free(views->waste);
     g_free(views);
 }

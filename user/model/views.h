@@ -1,6 +1,7 @@
 /* A profile together with what is derived from it, computed once for all outputs. */
 #pragma once
 
+#include "model/findings.h"
 #include "model/functions.h"
 #include "model/summary.h"
 #include "model/threads.h"
@@ -12,6 +13,8 @@ struct views {
     GArray *functions;     /* struct function_profile */
     GArray *threads;       /* struct thread_view */
     GArray *waits;         /* struct wait_view */
+    struct waste *waste;
+    GArray *findings; /* struct finding */
 };
 
 /* The profile must outlive the views, unchanged. */

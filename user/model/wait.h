@@ -4,7 +4,8 @@
 enum activity {
     ACTIVITY_RUNNING,
     ACTIVITY_BLOCKED,
-    ACTIVITY_RUNNABLE, /* waiting for a CPU, after preemption or a wake-up */
+    ACTIVITY_RUNNABLE,   /* waiting for a CPU, after preemption or a wake-up */
+    ACTIVITY_CONTENDING, /* in a futex wait that may be for a lock: only in profile.lock_waits */
     ACTIVITY_COUNT,
 };
 

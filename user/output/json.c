@@ -4,10 +4,12 @@
 
 #include "model/groups.h"
 #include "model/measures.h"
+#include "output/findings.h"
 #include "output/format.h"
 #include "output/json.h"
 #include "output/traffic.h"
 #include "output/tree.h"
+#include "output/waste.h"
 
 /* Goes up when a field goes away or changes its meaning. */
 #define SCHEMA_VERSION 1
@@ -340,6 +342,7 @@ void json__write(const struct views *views, FILE *out)
     set_number(root, "seconds", profile->seconds);
     set_number(root, "cycles_per_ns", profile->cycles_per_ns);
     set_number(root, "core_count", profile->core_count);
+    json_object_set_new(root, "findings", findings__json(views));
     fill_summary(set_object(root, "summary"), &views->summary);
     array = set_array(root, "operations");
     for (guint i = 0; i < views->operations->len; i++)
@@ -355,6 +358,7 @@ void json__write(const struct views *views, FILE *out)
     fill_process_counts(set_array(root, "process_operations"), profile->process_counts);
     if (profile->samples.has_waits)
         fill_waits(set_array(root, "waits"), views);
+    waste__add_json(views, root);
     fill_samples(set_object(root, "samples"), profile);
     json_object_set_new(root, "traffic", traffic__json(profile->traffic));
     json_object_set_new(root, "process_tree", tree__json(profile->tree));

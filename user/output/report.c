@@ -2,12 +2,14 @@
 #include <math.h>
 
 #include "model/measures.h"
+#include "output/findings.h"
 #include "output/format.h"
 #include "output/groups.h"
 #include "output/text.h"
 #include "output/traffic.h"
 #include "output/tree.h"
 #include "output/waits.h"
+#include "output/waste.h"
 #include "output/wording.h"
 
 #define HOTTEST_FUNCTIONS 20
@@ -256,9 +258,11 @@ static void write_run(const struct profile *profile, FILE *out)
 void report__write(const struct views *views, FILE *out)
 {
     write_heading(views->profile, out);
+    findings__write(views, out);
     write_cores(views, out);
     write_summary(&views->summary, out);
     write_operations(views, out);
+    waste__write(views, out);
     groups__write(views, out);
     write_functions(views, out);
     waits__write(views, out);

@@ -3,6 +3,8 @@
 
 #include <inttypes.h>
 
+#include "session/uses.h"
+
 #define MAX_INLINE_DEPTH 64
 
 struct places {
@@ -10,14 +12,16 @@ struct places {
     struct survey *survey;
     struct sampler *sampler;
     GHashTable *known; /* struct location -> struct place */
+    struct spins *spins;
 };
 
 struct places *places__new(struct profile *profile, struct survey *survey, struct sampler *sampler)
 {
     struct places *places = g_new(struct places, 1);
 
-    *places =
-        (struct places){profile, survey, sampler, g_hash_table_new_full(NULL, NULL, NULL, g_free)};
+    *places = (struct places){profile, survey, sampler,
+                              .known = g_hash_table_new_full(NULL, NULL, NULL, g_free)};
+    places->spins = spins__new();
     return places;
 }
 
@@ -26,6 +30,7 @@ void places__free(struct places *places)
     if (!places)
         return;
     g_hash_table_unref(places->known);
+    spins__free(places->spins);
     g_free(places);
 }
 
@@ -80,6 +85,9 @@ static struct place *place_in_binary(struct places *places, const struct locatio
     struct place *place = new_place(count);
 
     place->function = binary__function_at(location->binary, address);
+    place->signs = place->function ? uses__signs(place->function->name) : 0;
+    if (location->kind == LOCATION_EXECUTING)
+        place->conduct = spins__before(places->spins, location->binary, location->address);
     place->operation_count =
         plan__operations_at(plan, address, place->operations, PLACE_MAX_OPERATIONS);
     for (size_t i = 0; i < count; i++) {
@@ -95,6 +103,7 @@ static struct place *place_in_binary(struct places *places, const struct locatio
             made_up = g_strdup_printf("%s+0x%" PRIx64, file, described ? function.start : address);
             frame.name = made_up;
         }
+        place->signs |= uses__signs(frame.name);
         place->frames[i] = profile__add_frame(places->profile, &frame);
     }
     return place;
@@ -105,6 +114,7 @@ static struct place *place_in_memory(struct places *places, const struct locatio
     struct frame frame = {.kernel = location->kind == LOCATION_KERNEL};
     struct place *place = new_place(places->profile ? 1 : 0);
 
+    place->in_kernel = frame.kernel;
     if (!places->profile)
         return place;
     if (location->kind == LOCATION_NAMED)
@@ -115,6 +125,7 @@ static struct place *place_in_memory(struct places *places, const struct locatio
         frame.name = sampler__generated_name(places->sampler, location->address);
     if (!frame.name)
         frame.name = "[unknown]";
+    place->signs = uses__signs(frame.name);
     place->frames[0] = profile__add_frame(places->profile, &frame);
     return place;
 }

@@ -1,6 +1,7 @@
 /* What a sampled location means: its frames in the model, and the operations that run there. */
 #pragma once
 
+#include "discover/spins.h"
 #include "engine/sampler/sampler.h"
 #include "model/profile.h"
 #include "session/survey.h"
@@ -9,6 +10,9 @@
 
 struct place {
     const struct symbol *function; /* or NULL */
+    bool in_kernel;
+    struct conduct conduct;
+    unsigned signs; /* enum sign */
     unsigned operation_count;
     const struct operation *operations[PLACE_MAX_OPERATIONS]; /* innermost first */
     unsigned frame_count;

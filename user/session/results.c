@@ -2,6 +2,7 @@
 #include "session/results.h"
 
 #include "base/system.h"
+#include "session/atomics.h"
 #include "session/members.h"
 
 /* Calls that are in progress when probes start or stop are counted but not timed. */
@@ -167,7 +168,9 @@ static void explain_source(struct profile *profile, const struct sampler *sample
     uint64_t cpu_ns;
 
     if (sampler__bpf_error(sampler))
-        add_note(profile, "this run used plain perf events and no uprobes; %s",
+        add_note(profile,
+                 "this run used plain perf events and no uprobes, and did not time futex waits on "
+                 "locks; %s",
                  sampler__bpf_error(sampler)->message);
     if (!sampler__user_mode_only(sampler, &cpu_ns))
         return;
@@ -224,6 +227,7 @@ struct profile *results__gather(const struct run_facts *facts, struct counting *
         weigh_events(profile, facts, counting, sampler__event(sampler));
     if (!facts->running_times)
         members__gather(profile, counting, out);
+    atomics__count(profile, counting, out);
     add_texts(profile, counting);
     explain_source(profile, sampler);
     if (!facts->running_times)

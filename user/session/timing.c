@@ -3,6 +3,7 @@
 
 #include "base/system.h"
 #include "session/tail_calls.h"
+#include "session/uses.h"
 
 struct account {
     uint64_t serial;    /* of the last stack that was charged to it */
@@ -27,6 +28,7 @@ struct timing {
     uint64_t serial;
     GArray *frames; /* innermost first */
     bool in_step;
+    struct usage usage;
 };
 
 static void observe_stack(const struct sampled_stack *stack, void *context)
@@ -56,6 +58,8 @@ static void charge(struct timing *timing, const struct operation *operation)
 {
     struct account *account = account_of(timing, operation);
 
+    if (!usage__add_operation(&timing->usage, operation))
+        return;
     /* A step that a send runs at once is not the cost of sending. */
     if (account->serial == timing->serial || timing->stack->thread->uncounted ||
         (operation->role == ROLE_ANY_SEND && timing->in_step))
@@ -67,8 +71,10 @@ static void charge(struct timing *timing, const struct operation *operation)
 
 static void add_place(struct timing *timing, const struct place *place)
 {
+    usage__add_place(&timing->usage, place);
     for (unsigned i = 0; i < place->operation_count; i++)
         charge(timing, place->operations[i]);
+    usage__leave_place(&timing->usage, place);
     g_array_append_vals(timing->frames, place->frames, place->frame_count);
 }
 
@@ -145,6 +151,7 @@ static void walk(struct timing *timing, const struct sampled_stack *sampled)
     timing->stack = sampled;
     timing->serial++;
     timing->in_step = false;
+    timing->usage = (struct usage){0};
     for (size_t i = 0; i < sampled->depth; i++) {
         const struct location *location = sampled->locations[i];
         struct elided elided = {0};
@@ -175,6 +182,8 @@ static void add_stack(const struct sampled_stack *sampled, void *context)
     struct stack stack;
 
     walk(timing, sampled);
+    if (sampled->activity == ACTIVITY_CONTENDING && !timing->usage.in_lock)
+        return;
     stack = (struct stack){
         .thread = thread_index(timing, sampled->thread),
         .core = sampled->cpu,
@@ -182,13 +191,18 @@ static void add_stack(const struct sampled_stack *sampled, void *context)
         .samples = sampled->samples,
         .waited = sampled->waited,
         .whole = sampled->whole,
+        .use = timing->usage.use,
+        .worker = timing->usage.worker,
+        .atomic = sampled->samples ? timing->usage.atomic : 0,
         .depth = frames->len,
         .frames = g_new(uint32_t, frames->len),
     };
     for (uint32_t i = 0; i < stack.depth; i++)
         stack.frames[i] = g_array_index(frames, uint32_t, stack.depth - 1 - i);
     add_moments(timing->profile, sampled->ticks);
-    g_array_append_val(timing->profile->stacks, stack);
+    g_array_append_val(stack.activity == ACTIVITY_CONTENDING ? timing->profile->lock_waits
+                                                             : timing->profile->stacks,
+                       stack);
 }
 
 static void add_recent(const struct sampled_stack *sampled, void *timing)

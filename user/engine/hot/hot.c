@@ -312,3 +312,31 @@ void hot__read_plan(const struct hot *hot, const struct plan *plan,
         }
     }
 }
+
+struct figure hot__read_outcome(const struct hot *hot, const struct site *site, unsigned outcome)
+{
+    g_autoptr(GArray) counts =
+        hot->held ? g_array_ref(hot->held) : counts_since(hot, hot->left_out);
+    bool counted = false;
+    double hits = 0;
+
+    for (unsigned i = 0; i < hot->images->len; i++) {
+        const struct image *image = hot->images->pdata[i];
+        const GArray *terms = image->placement->terms;
+
+        for (size_t v = 0; v < G_N_ELEMENTS(image->variants); v++) {
+            for (unsigned t = 0; image->variants[v].layout && t < terms->len; t++) {
+                const struct term *term = &g_array_index(terms, struct term, t);
+                size_t index =
+                    (size_t)(image->variants[v].first_counter + term->counter) * row_count(hot);
+
+                if (term->site != site || term->outcome != outcome)
+                    continue;
+                counted = true;
+                for (size_t row = 0; row < row_count(hot); row++)
+                    hits += term->sign * (double)cell_in(counts, index + row);
+            }
+        }
+    }
+    return counted ? figure__exact(MAX(hits, 0)) : figure__absent("it has no counter");
+}

@@ -62,3 +62,5 @@ void hot__read(const struct hot *hot, struct operation_profile *const *out);
 /* The same for one binary, in all the processes that run it. */
 void hot__read_plan(const struct hot *hot, const struct plan *plan,
                     struct operation_profile *const *out);
+/* How often one outcome of a site came, on all CPUs. Absent if it has no counter. */
+struct figure hot__read_outcome(const struct hot *hot, const struct site *site, unsigned outcome);

@@ -9,6 +9,7 @@
 
 #include "base/system.h"
 #include "engine/bpf_support.h"
+#include "engine/sampler/lock_waits.h"
 #include "engine/sampler/off_cpu.h"
 #include "engine/sampler/perf_event.h"
 #include "engine/sampler/source.h"
@@ -232,6 +233,10 @@ static void cut_waits(struct source *base, bool keep)
 {
     struct bpf_source *source = own(base);
 
+    if (!keep)
+        lock_waits__restart(source->programs);
+    if (!source->options.wait_budget)
+        return;
     if (keep && !source->programs->bss->waits_paused)
         off_cpu__cut(source->programs, hand_on, source);
     else
@@ -252,6 +257,7 @@ static void pause_timers(struct source *base, bool paused)
 
     perf_event__enable_all(source->timers, !paused);
     pause_waits(source, paused);
+    lock_waits__pause(source->programs, paused, hand_on, source);
 }
 
 static void *detach(void *programs)
@@ -298,6 +304,7 @@ static struct source_totals totals(struct source *source, G_GNUC_UNUSED bool tho
     return (struct source_totals){
         .lost_samples = programs->bss->lost_samples,
         .lost_waits = programs->bss->lost_waits,
+        .lost_lock_waits = programs->bss->lost_lock_waits,
         .lost_processes = programs->bss->lost_processes,
         .unseen_processes = programs->bss->unseen_processes,
     };

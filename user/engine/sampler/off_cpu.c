@@ -86,12 +86,12 @@ void off_cpu__deliver(const struct source_options *options, const struct sample_
                               [ACTIVITY_RUNNABLE] = record->wait.runnable_ns};
     uint64_t cost_ns = record->cost_ns + record->wait.switches * SWITCH_COST_NS;
 
-    for (enum activity activity = ACTIVITY_BLOCKED; activity < ACTIVITY_COUNT; activity++) {
+    for (enum activity activity = ACTIVITY_BLOCKED; activity < G_N_ELEMENTS(parts); activity++) {
         struct sample part = *sample;
 
         if (!parts[activity])
             continue;
-        part.activity = activity;
+        part.activity = record->flags & RECORD_LOCK_WAIT ? ACTIVITY_CONTENDING : activity;
         part.waited = part_of(&record->wait, parts[activity]);
         options->on_sample(options->context, &part, record->thread_name, cost_ns);
         cost_ns = 0;

@@ -119,7 +119,7 @@ static void on_sample(void *context, struct sample *sample, const char *thread_n
     } else {
         sampler->waits_cost_ns += cost_ns;
     }
-    if (sample->waited.variance > 0) {
+    if (sample->waited.variance > 0 && sample->activity != ACTIVITY_CONTENDING) {
         sampler->wait_weights += sample->waited.ns;
         sampler->wait_squares += sample->waited.ns * sample->waited.ns;
     }
@@ -384,7 +384,7 @@ void sampler__reset(struct sampler *sampler)
 {
     sampler__drain(sampler);
     recorder__reset(sampler->recorder);
-    if (sampler->options.wait_budget)
+    if (sampler->source->cut_waits)
         sampler->source->cut_waits(sampler->source, false);
     sampler->samples = sampler->samples_cost_ns = sampler->waits_cost_ns = 0;
     sampler->wait_weights = sampler->wait_squares = 0;
@@ -403,6 +403,9 @@ struct sample_counts sampler__counts(const struct sampler *sampler)
     counts.lost = totals(sampler).lost_samples - sampler->at_reset.lost_samples;
     counts.lost_events = sideband__lost(sampler->sideband) + totals(sampler).lost_processes;
     counts.lost_waits = totals(sampler).lost_waits - sampler->at_reset.lost_waits;
+    counts.lost_lock_waits = totals(sampler).lost_lock_waits - sampler->at_reset.lost_lock_waits;
+    counts.user_mode_only = totals(sampler).user_mode_only;
+    counts.has_lock_waits = !sampler__bpf_error(sampler);
     counts.has_waits = sampler->options.wait_budget > 0;
     if (sampler->wait_weights > 0)
         counts.wait_weight_ns = sampler->wait_squares / sampler->wait_weights;

@@ -19,7 +19,7 @@ struct source_options {
 };
 
 struct source_totals {
-    uint64_t lost_samples, lost_waits;
+    uint64_t lost_samples, lost_waits, lost_lock_waits;
     uint64_t lost_processes;   /* children that were not followed: there were too many at once */
     uint64_t unseen_processes; /* of the cgroup: they ended before they were added */
     bool user_mode_only;
@@ -35,7 +35,7 @@ struct source {
     /* Whether that new child shares its parent's memory, as after vfork. Ask once. May be NULL. */
     bool (*borrows_memory)(struct source *source, pid_t child);
     void (*pause)(struct source *source, bool paused);
-    /* Begins the waits in progress anew, and may hand on their time so far. Needs `wait_budget`. */
+    /* Begins the waits in progress anew, and may hand on their time so far. May be NULL. */
     void (*cut_waits)(struct source *source, bool keep);
     /* Takes no more samples. Those in the buffers can still be read. */
     void (*stop)(struct source *source);
