@@ -2,24 +2,15 @@
 #include "session/atomics.h"
 
 #define NO_COUNT figure__absent("")
+/* How many branches may lie between a counter and the instruction. */
+#define MAX_BRANCHES 4
 
-/* How often the straight run first..last ran, if the site lies in it or leads to it. */
-static struct figure runs_by(const struct hot *hot, const struct site *site, uint32_t first,
-                             uint32_t last)
-{
-    const struct flow *flow = site->flow;
-    const struct flow_node *start = &flow->nodes[first], *branch = &flow->nodes[site->node];
-
-    if (site->node >= first && site->node <= last) {
-        struct figure runs = hot__read_outcome(hot, site, 0);
-
-        return site->kind == SITE_PASS ? runs : figure__add(runs, hot__read_outcome(hot, site, 1));
-    }
-    if (site->kind != SITE_BRANCH || start->entered || start->predecessor_count != 1 ||
-        flow->predecessors[start->first_predecessor] != site->node || branch->next == branch->taken)
-        return NO_COUNT;
-    return hot__read_outcome(hot, site, branch->taken == first);
-}
+struct counters {
+    const struct hot *hot;
+    const struct plan *plan;
+    const struct flow *flow;
+    struct operation_profile *const *out;
+};
 
 /* Whether the counters saw every process that ran the site, from its start. */
 static bool is_whole(const struct site *site, const struct operation_profile *operation)
@@ -29,25 +20,68 @@ static bool is_whole(const struct site *site, const struct operation_profile *op
            operation->total.misses.kind == FIGURE_EXACT;
 }
 
+/* By a site in first..last: one outcome of a branch, or with -1 every time that it ran. */
+static struct figure counted(const struct counters *counters, uint32_t first, uint32_t last,
+                             int outcome)
+{
+    for (unsigned i = 0; i < counters->plan->sites->len; i++) {
+        const struct site *site = &g_array_index(counters->plan->sites, struct site, i);
+        struct figure hits;
+
+        if (site->flow != counters->flow || site->node < first || site->node > last ||
+            (outcome >= 0 && site->kind != SITE_BRANCH) ||
+            !is_whole(site, counters->out[site->operation->id]))
+            continue;
+        hits = hot__read_outcome(counters->hot, site, MAX(outcome, 0));
+        if (outcome < 0 && site->kind != SITE_PASS)
+            hits = figure__add(hits, hot__read_outcome(counters->hot, site, 1));
+        if (hits.kind == FIGURE_EXACT)
+            return hits;
+    }
+    return NO_COUNT;
+}
+
+/* One edge of a branch runs as often as the branch, less the other edge. */
+static struct figure runs_of(const struct counters *counters, uint32_t node)
+{
+    const struct flow *flow = counters->flow;
+    double elsewhere = 0;
+
+    for (unsigned branches = 0; branches < MAX_BRANCHES; branches++) {
+        const struct flow_node *branch;
+        uint32_t first, last;
+        struct figure hits;
+
+        flow__straight_run(flow, node, &first, &last);
+        hits = counted(counters, first, last, -1);
+        if (figure__known(hits))
+            return figure__exact(MAX(hits.value - elsewhere, 0));
+        if (flow->nodes[first].entered || flow->nodes[first].predecessor_count != 1)
+            break;
+        node = flow->predecessors[flow->nodes[first].first_predecessor];
+        branch = &flow->nodes[node];
+        if (branch->instruction.flow == FLOW_JUMP)
+            continue;
+        if (branch->instruction.flow != FLOW_BRANCH || branch->next == branch->taken)
+            break;
+        hits = counted(counters, node, node, branch->taken == first);
+        if (figure__known(hits))
+            return figure__exact(MAX(hits.value - elsewhere, 0));
+        hits = counted(counters, node, node, branch->taken != first);
+        if (!figure__known(hits))
+            break;
+        elsewhere += hits.value;
+    }
+    return NO_COUNT;
+}
+
 static struct figure count_at(const struct hot *hot, const struct plan *plan, uint64_t address,
                               struct operation_profile *const *out)
 {
-    const struct flow *flow = plan__flow_at(plan, address);
-    uint32_t node = flow ? flow__find(flow, address) : FLOW_NONE, first, last;
+    const struct counters counters = {hot, plan, plan__flow_at(plan, address), out};
+    uint32_t node = counters.flow ? flow__find(counters.flow, address) : FLOW_NONE;
 
-    if (node == FLOW_NONE)
-        return NO_COUNT;
-    flow__straight_run(flow, node, &first, &last);
-    for (unsigned i = 0; i < plan->sites->len; i++) {
-        const struct site *site = &g_array_index(plan->sites, struct site, i);
-        struct figure runs = site->flow == flow && is_whole(site, out[site->operation->id])
-                                 ? runs_by(hot, site, first, last)
-                                 : NO_COUNT;
-
-        if (runs.kind == FIGURE_EXACT)
-            return runs;
-    }
-    return NO_COUNT;
+    return node == FLOW_NONE ? NO_COUNT : runs_of(&counters, node);
 }
 
 /* NULL too if several files have had that path, as the model cannot tell them apart. */

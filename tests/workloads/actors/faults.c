@@ -25,7 +25,7 @@ struct Parser {
     struct actor base;
 };
 
-struct Writer {
+struct Logger {
     struct actor base;
 };
 
@@ -37,7 +37,7 @@ struct Teller {
     struct actor base;
 };
 
-static struct actor *parser, *writer, *oracle, *tellers[2];
+static struct actor *parser, *logger, *oracle, *tellers[2];
 static pthread_mutex_t vault = PTHREAD_MUTEX_INITIALIZER;
 static _Atomic uint64_t lock_wait_ns;
 
@@ -54,7 +54,7 @@ static void Parser_handle_Line(void)
 }
 
 /* It mostly sleeps, so that it is slow without being hot. */
-static void Writer_handle_Record(void)
+static void Logger_handle_Record(void)
 {
     usleep(WRITE_NS / 1000);
 }
@@ -98,7 +98,7 @@ static void Teller_handle_Withdraw(void)
     SPAWNER(name)
 
 ACTOR(Parser, Parser_handle_Line())
-ACTOR(Writer, Writer_handle_Record())
+ACTOR(Logger, Logger_handle_Record())
 ACTOR(Oracle, Oracle_handle_Question(self, &message))
 ACTOR(Teller, Teller_handle_Withdraw())
 
@@ -106,7 +106,7 @@ static void spawn(const struct settings *settings)
 {
     (void)settings;
     parser = &spawn_Parser(0)->base;
-    writer = &spawn_Writer(1)->base;
+    logger = &spawn_Logger(1)->base;
     oracle = &spawn_Oracle(1)->base;
     for (int i = 0; i < 2; i++)
         tellers[i] = &spawn_Teller(i)->base;
@@ -148,9 +148,9 @@ static bool run(const struct settings *settings)
         usleep(2 * HOLD_MICROSECONDS);
     }
     for (int i = 0; i < ns / WRITE_NS / 2; i++)
-        tell(writer, WORK);
+        tell(logger, WORK);
     tell(parser, STOP);
-    tell(writer, STOP);
+    tell(logger, STOP);
     tell(tellers[0], STOP);
     tell(tellers[1], STOP);
     scheduler_wait(4);
