@@ -281,7 +281,7 @@ bool destination__clashes(const struct destination *a, const struct destination 
 }
 
 /* Writes through a copy of `fd`, because some file systems report a failure only on close. */
-static bool write_to(int fd, format_writer *writer, const struct views *views)
+static bool write_to(int fd, any_writer *writer, const void *subject)
 {
     int copy = fcntl(fd, F_DUPFD_CLOEXEC, 0);
     FILE *out = copy >= 0 ? fdopen(copy, "w") : NULL;
@@ -291,13 +291,13 @@ static bool write_to(int fd, format_writer *writer, const struct views *views)
         system__close(&copy);
         return false;
     }
-    writer(views, out);
+    writer(subject, out);
     whole = !ferror(out);
     return fclose(out) == 0 && whole;
 }
 
-static bool replace_file(const struct destination *destination, format_writer *writer,
-                         const struct views *views)
+static bool replace_file(const struct destination *destination, any_writer *writer,
+                         const void *subject)
 {
     struct draft draft;
     bool done;
@@ -305,18 +305,37 @@ static bool replace_file(const struct destination *destination, format_writer *w
     if (destination->as_invoker && !invoker__begin())
         return false;
     done = draft__open(&draft, destination->directory) && draft__inherit(&draft, destination) &&
-           write_to(draft.fd, writer, views) && draft__publish(&draft, destination);
+           write_to(draft.fd, writer, subject) && draft__publish(&draft, destination);
     draft__close(&draft, destination->directory);
     if (destination->as_invoker)
         invoker__end();
     return done;
 }
 
+bool destination__write_any(struct destination *destination, any_writer *writer,
+                            const void *subject, GError **error)
+{
+    if (destination__is_file(destination) ? replace_file(destination, writer, subject)
+                                          : write_to(destination->stream, writer, subject))
+        return true;
+    return fail_to_write(destination, error);
+}
+
+struct formatting {
+    format_writer *writer;
+    const struct views *views;
+};
+
+static void write_format(const void *subject, FILE *out)
+{
+    const struct formatting *formatting = subject;
+
+    formatting->writer(formatting->views, out);
+}
+
 bool destination__write(struct destination *destination, format_writer *writer,
                         const struct views *views, GError **error)
 {
-    if (destination__is_file(destination) ? replace_file(destination, writer, views)
-                                          : write_to(destination->stream, writer, views))
-        return true;
-    return fail_to_write(destination, error);
+    return destination__write_any(destination, write_format, &(struct formatting){writer, views},
+                                  error);
 }

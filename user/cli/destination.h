@@ -22,3 +22,8 @@ bool destination__clashes(const struct destination *a, const struct destination 
 
 bool destination__write(struct destination *destination, format_writer *writer,
                         const struct views *views, GError **error);
+
+/* The same for what is not one profile. */
+typedef void any_writer(const void *subject, FILE *out);
+bool destination__write_any(struct destination *destination, any_writer *writer,
+                            const void *subject, GError **error);

@@ -10,6 +10,7 @@ static const struct {
     command_main *main;
 } commands[] = {
     {"report", report__main},
+    {"diff", diff__main},
     {"probes", probes__main},
     {"doctor", doctor__main},
 };

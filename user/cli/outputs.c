@@ -67,6 +67,11 @@ const GOptionEntry *outputs__options(const struct outputs *outputs)
     return outputs->options;
 }
 
+char *const *outputs__paths(const struct outputs *outputs, size_t format)
+{
+    return outputs->paths[format];
+}
+
 bool outputs__quiet(const struct outputs *outputs)
 {
     return outputs->quiet;

@@ -12,6 +12,8 @@ void outputs__free(struct outputs *outputs);
 /* --quiet, and an option for each format. Parsing them fills `outputs`. */
 const GOptionEntry *outputs__options(const struct outputs *outputs);
 bool outputs__quiet(const struct outputs *outputs);
+/* The files that were given for one of `formats`, or NULL. */
+char *const *outputs__paths(const struct outputs *outputs, size_t format);
 /* Whether an output that was asked for reads the timeline. */
 bool outputs__need_timeline(const struct outputs *outputs);
 

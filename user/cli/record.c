@@ -5,6 +5,7 @@
 #include "cli/arguments.h"
 #include "cli/commands.h"
 #include "cli/console.h"
+#include "cli/repeat.h"
 #include "cli/run.h"
 
 #define VERSION "0.1.0"
@@ -25,6 +26,7 @@ static const struct syntax syntax = {
         "A FILE of - is standard output; the text report then goes to standard error.\n\n"
         "Other commands:\n"
         "  aeprof report RECORDING...       any output from recordings, merged\n"
+        "  aeprof diff BASE NEW             whether NEW is slower, past the noise\n"
         "  aeprof probes BINARY | -p PID    what would be probed, how, and what is missing\n"
         "  aeprof doctor                    what this kernel and these privileges allow",
 };
@@ -34,6 +36,7 @@ struct request {
     char **pids, **functions, **debug_files;
     char *duration, *frequency, *budget, *event, *cgroup;
     gboolean all, off_cpu, actors, live, exact, patch, no_patch, version;
+    struct repeat repeat;
     char **arguments; /* what is left before the "--", from the program's name on */
     char **command;   /* borrowed: what follows the "--", or NULL */
 };
@@ -48,6 +51,7 @@ static void request__clear(struct request *request)
     g_free(request->budget);
     g_free(request->cgroup);
     g_free(request->event);
+    repeat__clear(&request->repeat);
     g_strfreev(request->arguments);
 }
 
@@ -91,7 +95,8 @@ static bool request__parse(struct request *request, int argc, char **argv, struc
         {"version", 0, 0, G_OPTION_ARG_NONE, &request->version, "Show the version", NULL},
         {0},
     };
-    const GOptionEntry *const tables[] = {measuring, outputs__options(outputs), about, NULL};
+    const GOptionEntry *const tables[] = {measuring, repeat__options(&request->repeat),
+                                          outputs__options(outputs), about, NULL};
     int own = 0;
 
     request->arguments = g_new0(char *, argc + 1);
@@ -129,7 +134,7 @@ static bool check_target(const struct request *request, GError **error)
     return true;
 }
 
-static int record(const struct request *request, struct outputs *outputs)
+static int record(struct request *request, struct outputs *outputs)
 {
     g_autoptr(GArray) pids = g_array_new(false, false, sizeof(pid_t));
     g_autoptr(GError) error = NULL;
@@ -157,12 +162,16 @@ static int record(const struct request *request, struct outputs *outputs)
         !arguments__whole("--frequency", request->frequency, 1, MAX_FREQUENCY, &options.frequency,
                           &error) ||
         !arguments__decimal("--budget", request->budget, 0.01, 100, &percent, &error) ||
+        !repeat__check(&request->repeat, request->command && !request->duration && !request->live,
+                       &error) ||
         !arguments__globs(request->functions, &error) ||
         !arguments__pids(request->pids, pids, &error) || !outputs__open(outputs, &error))
         return console__fail(error);
     options.budget = percent / 100;
     options.pids = (const pid_t *)pids->data;
     options.pid_count = pids->len;
+    if (repeat__wanted(&request->repeat))
+        return repeat__profile(&request->repeat, &options, outputs);
     return run__profile(options, seconds, request->live, outputs);
 }
 

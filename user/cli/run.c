@@ -136,7 +136,7 @@ static void show(struct run *run, int terminal, double seconds, bool launched)
     run->ticker = ticker__new(seconds, launched);
 }
 
-static int fail_to_start(const GError *error)
+int run__fail_to_start(const GError *error)
 {
     console__fail(error);
     if (error->domain != AEPROF_ERROR || !(error->code & SESSION_EXEC_FAILED))
@@ -205,7 +205,7 @@ int run__profile(struct session_options options, double seconds, bool live, stru
     options.user = invoker__get();
     if (!start(&run, &options, terminal, &error)) {
         spool__free(run.spool, false);
-        return fail_to_start(error);
+        return run__fail_to_start(error);
     }
     interrupts__deliver(on_interrupt, &run);
 

@@ -10,3 +10,5 @@
  */
 int run__profile(struct session_options options, double seconds, bool live,
                  struct outputs *outputs);
+/* Says why session__start failed, and returns the exit status for that. */
+int run__fail_to_start(const GError *error);

@@ -7,6 +7,7 @@
 #include "output/findings.h"
 #include "output/format.h"
 #include "output/json.h"
+#include "output/runs.h"
 #include "output/traffic.h"
 #include "output/tree.h"
 #include "output/waste.h"
@@ -362,6 +363,7 @@ void json__write(const struct views *views, FILE *out)
     fill_samples(set_object(root, "samples"), profile);
     json_object_set_new(root, "traffic", traffic__json(profile->traffic));
     json_object_set_new(root, "process_tree", tree__json(profile->tree));
+    json_object_set_new(root, "runs", runs__json(profile));
     set_remarks(root, profile);
     json_dumpf(root, out, JSON_INDENT(1) | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(12));
     fputc('\n', out);

@@ -5,6 +5,7 @@
 #include "output/findings.h"
 #include "output/format.h"
 #include "output/groups.h"
+#include "output/runs.h"
 #include "output/text.h"
 #include "output/traffic.h"
 #include "output/tree.h"
@@ -261,6 +262,7 @@ void report__write(const struct views *views, FILE *out)
     findings__write(views, out);
     write_cores(views, out);
     write_summary(&views->summary, out);
+    runs__write(views->profile, out);
     write_operations(views, out);
     waste__write(views, out);
     groups__write(views, out);

@@ -27,6 +27,7 @@ struct command {
     int status;
     GArray *expected; /* struct expected */
     unsigned timer;
+    uint64_t held_ns; /* how long its processes have stood still for us */
 };
 
 static const char *const starters[] = {
@@ -63,10 +64,25 @@ static bool has_sites(const struct layout *layout)
     return false;
 }
 
+struct stopwatch {
+    uint64_t *total_ns, start_ns;
+};
+
+static void stopwatch__stop(const struct stopwatch *stopwatch)
+{
+    *stopwatch->total_ns += system__now_ns() - stopwatch->start_ns;
+}
+
+/* Books the rest of the scope as time for which a process of the command is held. */
+#define WHILE_HELD(command)                                                                        \
+    __attribute__((cleanup(stopwatch__stop), unused)) struct stopwatch stopwatch = {               \
+        &(command)->held_ns, system__now_ns()}
+
 /* Only a static program without glibc's rseq is ready as it is. */
 static bool needs_setup(void *context, pid_t pid)
 {
     struct command *command = context;
+    WHILE_HELD(command);
     AUTO_LAYOUT struct layout layout = {0};
     struct binary *binary;
 
@@ -107,6 +123,7 @@ static bool cover_held(struct command *command, struct hold *hold, const struct 
 static enum following on_start(void *context, struct hold *hold)
 {
     struct command *command = context;
+    WHILE_HELD(command);
     AUTO_LAYOUT struct layout layout = {0};
     bool starts, loads;
 
@@ -126,6 +143,7 @@ static enum following on_start(void *context, struct hold *hold)
 static void on_load(void *context, struct hold *hold, bool fresh)
 {
     struct command *command = context;
+    WHILE_HELD(command);
     AUTO_LAYOUT struct layout layout = {0};
 
     if (fresh && survey__layout(command->options.counting->survey, hold->tid, &layout, NULL) &&
@@ -290,6 +308,11 @@ void command__free(struct command *command)
 struct process_tree *command__tree(struct command *command)
 {
     return accountant__tree(command->accountant);
+}
+
+uint64_t command__held_ns(const struct command *command)
+{
+    return command->held_ns;
 }
 
 pid_t command__pid(const struct command *command)

@@ -30,6 +30,9 @@ void command__expect(struct command *command, pid_t pid, struct module module);
 /* Its processes so far. The caller frees it. */
 struct process_tree *command__tree(struct command *command);
 
+/* How long its processes have stood still while aeprof read and patched their code. */
+uint64_t command__held_ns(const struct command *command);
+
 /* 0 once it has exited. */
 pid_t command__pid(const struct command *command);
 int command__status(const struct command *command);

@@ -366,8 +366,10 @@ struct profile *session__profile(struct session *session)
         sampler__collect_waits(session->sampler);
     profile = gather(session, NULL);
     profile->traffic = prober__traffic(session->counting->prober);
-    if (session->command)
+    if (session->command) {
         profile->tree = command__tree(session->command);
+        profile->held_ns = command__held_ns(session->command);
+    }
     return profile;
 }
 
