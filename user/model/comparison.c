@@ -12,7 +12,8 @@
 #define LONE_RUN_NOISE 0.03
 /* Starting a process varies by this much, whatever it then does. */
 #define TIME_NOISE_NS 5e5
-#define MEMORY_NOISE_BYTES 262144.0
+/* The kernel counts resident memory in batches, and maps the pages around a fault by chance. */
+#define MEMORY_NOISE_BYTES 1048576.0
 /* Smaller functions would only widen the intervals of all others. */
 #define LEAST_FUNCTION_SHARE 0.02
 #define NOTABLE_CROWDING 0.1
@@ -40,9 +41,8 @@ static void add_noise(struct noise *noise, const struct series *series)
 {
     struct center center = series->spread.trimmed;
     double between = center.error / center.value, within = series->doubt / center.value;
-    double fixed = series->metric == METRIC_PEAK ? MEMORY_NOISE_BYTES
-                   : series->metric == METRIC_WALL || series->metric == METRIC_CPU ? TIME_NOISE_NS
-                                                                                   : 0;
+    double fixed =
+        series->metric == METRIC_WALL || series->metric == METRIC_CPU ? TIME_NOISE_NS : 0;
 
     /* The spread between runs already holds that of the estimates, unless it is low by luck. */
     noise->variance += pow(fmax(between, within), 2) + pow(fixed / center.value, 2);
@@ -83,8 +83,15 @@ static struct figure ratio_of(const struct comparison *comparison, const struct 
     return ratio;
 }
 
-static enum verdict judge(struct figure ratio, double tolerance)
+static enum verdict judge(const struct change *change, double tolerance)
 {
+    struct figure ratio = change->ratio;
+
+    if (change->metric == METRIC_COUNT)
+        return VERDICT_NONE;
+    if (change->metric == METRIC_PEAK &&
+        fabs(typical(change->new) - typical(change->base)) < MEMORY_NOISE_BYTES)
+        return VERDICT_FINE;
     tolerance += ROUNDING;
     if (ratio.value > tolerance && ratio.low > 1)
         return VERDICT_REGRESSION;
@@ -124,9 +131,7 @@ static void decide(struct comparison *comparison)
 
         if (has_ratio(change)) {
             change->ratio = ratio_of(comparison, change, RISK / 2 / MAX(peers, 1));
-            change->verdict = change->metric == METRIC_COUNT
-                                  ? VERDICT_NONE
-                                  : judge(change->ratio, comparison->tolerance);
+            change->verdict = judge(change, comparison->tolerance);
         } else {
             settle_without_ratio(change);
         }

@@ -6,6 +6,7 @@
 
 #include "base/system.h"
 #include "engine/tree/accountant.h"
+#include "session/delays.h"
 #include "session/session.h"
 
 /* How long after a module is mapped its hold may still come. */
@@ -23,11 +24,12 @@ struct command {
     struct launch launch;
     struct follower *follower;
     struct accountant *accountant;
+    bool launched; /* it has stopped at its first exec */
     bool exec_done;
     int status;
     GArray *expected; /* struct expected */
     unsigned timer;
-    uint64_t held_ns; /* how long its processes have stood still for us */
+    struct delays *delays;
 };
 
 static const char *const starters[] = {
@@ -64,28 +66,18 @@ static bool has_sites(const struct layout *layout)
     return false;
 }
 
-struct stopwatch {
-    uint64_t *total_ns, start_ns;
-};
-
-static void stopwatch__stop(const struct stopwatch *stopwatch)
-{
-    *stopwatch->total_ns += system__now_ns() - stopwatch->start_ns;
-}
-
-/* Books the rest of the scope as time for which a process of the command is held. */
-#define WHILE_HELD(command)                                                                        \
-    __attribute__((cleanup(stopwatch__stop), unused)) struct stopwatch stopwatch = {               \
-        &(command)->held_ns, system__now_ns()}
-
 /* Only a static program without glibc's rseq is ready as it is. */
 static bool needs_setup(void *context, pid_t pid)
 {
     struct command *command = context;
-    WHILE_HELD(command);
     AUTO_LAYOUT struct layout layout = {0};
     struct binary *binary;
 
+    /* The launch has been a delay so far, and the steps up to the first hold are another. */
+    if (pid == command->launch.pid && !command->launched)
+        delays__end(command->delays, pid);
+    command->launched = true;
+    delays__begin(command->delays, pid);
     counting__forget(command->options.counting, pid);
     if (!survey__layout(command->options.counting->survey, pid, &layout, NULL) ||
         layout.modules->len == 0)
@@ -120,10 +112,8 @@ static bool cover_held(struct command *command, struct hold *hold, const struct 
     return hooked;
 }
 
-static enum following on_start(void *context, struct hold *hold)
+static enum following cover_start(struct command *command, struct hold *hold)
 {
-    struct command *command = context;
-    WHILE_HELD(command);
     AUTO_LAYOUT struct layout layout = {0};
     bool starts, loads;
 
@@ -140,15 +130,25 @@ static enum following on_start(void *context, struct hold *hold)
     return starts ? FOLLOW_BY_TRACING : FOLLOW_BY_HOOKS;
 }
 
+static enum following on_start(void *context, struct hold *hold)
+{
+    struct command *command = context;
+    enum following following = cover_start(command, hold);
+
+    delays__end(command->delays, hold->pid);
+    return following;
+}
+
 static void on_load(void *context, struct hold *hold, bool fresh)
 {
     struct command *command = context;
-    WHILE_HELD(command);
     AUTO_LAYOUT struct layout layout = {0};
 
+    delays__begin(command->delays, hold->pid);
     if (fresh && survey__layout(command->options.counting->survey, hold->tid, &layout, NULL) &&
         has_sites(&layout))
         cover_held(command, hold, &layout, true);
+    delays__end(command->delays, hold->pid);
 }
 
 static void on_fork(void *context, pid_t parent, pid_t child)
@@ -217,6 +217,7 @@ struct command *command__new(char *const *arguments, const struct launch_user *u
 
     command->name = g_strdup(arguments[0]);
     command->expected = g_array_new(false, false, sizeof(struct expected));
+    command->delays = delays__new();
     command->launch.channel = -1;
     if (launch__prepare(&command->launch, arguments, user, error)) {
         command->accountant = accountant__new(command->launch.pid, arguments);
@@ -262,6 +263,7 @@ bool command__start(struct command *command, const struct command_options *optio
         return false;
     command->follower = follower__new(&following, command->launch.pid);
     accountant__start(command->accountant);
+    delays__begin(command->delays, command->launch.pid);
     launch__release(&command->launch);
     /* The child is traced, so a signal would stop it until the loop has run. */
     g_unix_fd_add(command->launch.channel, G_IO_IN, on_exec_done, &answered);
@@ -301,6 +303,7 @@ void command__free(struct command *command)
     g_idle_remove_by_data(command);
     system__close(&command->launch.channel);
     g_array_unref(command->expected);
+    delays__free(command->delays);
     g_free(command->name);
     g_free(command);
 }
@@ -312,7 +315,7 @@ struct process_tree *command__tree(struct command *command)
 
 uint64_t command__held_ns(const struct command *command)
 {
-    return command->held_ns;
+    return delays__ns(command->delays);
 }
 
 pid_t command__pid(const struct command *command)
