@@ -5,16 +5,17 @@ CLANG ?= clang
 BPFTOOL ?= $(firstword $(wildcard /usr/lib/linux-tools/*/bpftool /usr/sbin/bpftool) bpftool)
 CFLAGS ?= -O2 -g
 
-PACKAGES := glib-2.0 libbpf libdw libelf jansson zlib liblzma ncursesw
+PACKAGES := glib-2.0 libbpf libdw libelf jansson zlib liblzma ncursesw libprotobuf-c
 WARNINGS := -Wall -Wextra -Werror -Wshadow -Wmissing-prototypes
 SOURCE_FLAGS := -std=gnu11 -D_GNU_SOURCE $(WARNINGS) -Iuser -Iinclude -isystem $(BUILD)/bpf \
+	-isystem $(BUILD)/proto \
 	$(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(PACKAGES)))
 BPF_FLAGS := -target bpf -mcpu=v3 -O2 -g -D__TARGET_ARCH_x86 -Wall -Wextra -Werror \
 	-Ivmlinux -Iinclude
 LDLIBS := $(shell pkg-config --libs $(PACKAGES)) -lZydis -liberty -lcsv -lm -pthread
 
 SOURCES := $(sort $(shell find user -name '*.c' -o -name '*.S'))
-OBJECTS := $(SOURCES:%=$(BUILD)/%.o)
+OBJECTS := $(SOURCES:%=$(BUILD)/%.o) $(BUILD)/proto/pprof.pb-c.o
 MAIN := $(BUILD)/user/cli/main.c.o
 LIBRARY := $(BUILD)/libaeprof.a
 SKELETONS := $(patsubst %.bpf.c,$(BUILD)/%.skel.h,$(wildcard bpf/*.bpf.c))
@@ -38,6 +39,15 @@ $(BUILD)/user/%.o: user/% | $(SKELETONS)
 	$(CC) $(SOURCE_FLAGS) $(CPPFLAGS) $(CFLAGS) -MD -MP -c -o $@ $<
 
 $(BUILD)/user/output/assets.S.o: $(wildcard user/output/page/*)
+
+$(BUILD)/proto/%.pb-c.c $(BUILD)/proto/%.pb-c.h: user/output/%.proto
+	@mkdir -p $(@D)
+	protoc-c --proto_path=$(<D) --c_out=$(@D) $<
+
+$(BUILD)/proto/%.o: $(BUILD)/proto/%.c
+	$(CC) $(CPPFLAGS) $(CFLAGS) -c -o $@ $<
+
+$(BUILD)/user/output/pprof.c.o $(BUILD)/tidy/user/output/pprof.c.passed: $(BUILD)/proto/pprof.pb-c.h
 
 $(BUILD)/bpf/%.bpf.o: bpf/%.bpf.c
 	@mkdir -p $(@D)

@@ -207,3 +207,31 @@ void outputs__save(struct outputs *outputs, const struct profile *profile, bool 
     else
         save_to_new_file(profile);
 }
+
+static bool is_checkpointed(const struct output *output)
+{
+    return output->format->checkpointed && destination__is_file(output->destination);
+}
+
+bool outputs__have_checkpoints(const struct outputs *outputs)
+{
+    for (guint i = 0; i < outputs->opened->len; i++)
+        if (is_checkpointed(output_at(outputs, i)))
+            return true;
+    return false;
+}
+
+bool outputs__checkpoint(const struct outputs *outputs, const struct profile *profile,
+                         GError **error)
+{
+    signal(SIGXFSZ, SIG_IGN);
+    for (guint i = 0; i < outputs->opened->len; i++) {
+        const struct output *output = output_at(outputs, i);
+
+        if (is_checkpointed(output) &&
+            !destination__write(output->destination, output->format->write,
+                                &(struct views){.profile = profile}, error))
+            return false;
+    }
+    return true;
+}

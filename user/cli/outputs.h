@@ -26,3 +26,9 @@ bool outputs__write(struct outputs *outputs, const struct profile *profile);
  * terminals. If that leaves nothing, the text report goes to a new file in the current directory.
  */
 void outputs__save(struct outputs *outputs, const struct profile *profile, bool live);
+
+/* Whether a recording goes to a file. */
+bool outputs__have_checkpoints(const struct outputs *outputs);
+/* Replaces those files, and says nothing. It may run in any thread. */
+bool outputs__checkpoint(const struct outputs *outputs, const struct profile *profile,
+                         GError **error);

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/system.h"
+#include "cli/checkpoints.h"
 #include "cli/console.h"
 #include "cli/interrupts.h"
 #include "cli/invoker.h"
@@ -23,6 +24,7 @@
 struct run {
     struct session *session;
     struct outputs *outputs;
+    struct checkpoints *checkpoints;
     struct live *live;     /* while the view is up */
     struct ticker *ticker; /* while progress is shown */
     struct spool *spool;   /* for a command under the view */
@@ -80,6 +82,7 @@ static void save(struct run *run)
 {
     struct profile *profile = session__profile(run->session);
 
+    checkpoints__wait(run->checkpoints);
     outputs__save(run->outputs, profile, run->live != NULL);
     profile__free(profile);
 }
@@ -151,6 +154,7 @@ static bool report(struct run *run)
 
     run->stopped = true;
     session__stop(run->session);
+    g_clear_pointer(&run->checkpoints, checkpoints__free);
     g_clear_pointer(&run->live, live__free);
     g_clear_pointer(&run->ticker, ticker__free);
     if (run->spool)
@@ -216,6 +220,7 @@ int run__profile(struct session_options options, double seconds, bool live, stru
             "--live has no terminal; send PID %d SIGUSR1 to save, SIGUSR2 to pause or resume",
             getpid());
     show(&run, terminal, seconds, options.command != NULL);
+    run.checkpoints = checkpoints__new(outputs, run.session);
     while (!run.exited && !run.timed_out && !run.given_up)
         g_main_context_iteration(NULL, true);
 

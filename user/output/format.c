@@ -10,8 +10,11 @@ static void write_recording(const struct views *views, FILE *out)
 
 const struct format formats[] = {
     {"output", "Write a recording, for aeprof report and diff", .write = write_recording,
-     .timeline = true, .letter = 'o'},
+     .checkpointed = true, .timeline = true, .letter = 'o'},
     {"csv", "Write counts and cycles for each core and operation", .write = csv__write},
     {"folded", "Write folded stacks, for a flame graph", .write = folded__write},
     {"json", "Write every figure with its method and interval", .write = json__write},
+    {"pprof", "Write a profile for go tool pprof", .write = pprof__write},
+    {"trace", "Write Chrome trace events, for Perfetto and speedscope", .write = trace__write,
+     .timeline = true},
 };

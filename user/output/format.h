@@ -9,16 +9,18 @@
 typedef void format_writer(const struct views *views, FILE *out);
 
 format_writer report__write, csv__write, folded__write, json__write;
+format_writer pprof__write, trace__write;
 
 struct format {
     const char *option; /* without its dashes */
     const char *help;
     format_writer *write;
-    bool timeline; /* it reads profile.timeline, which is gathered only then */
-    char letter;   /* its short option, or 0 */
+    bool timeline;     /* it reads profile.timeline, which is gathered only then */
+    bool checkpointed; /* it is also written during the run, and reads only views.profile */
+    char letter;       /* its short option, or 0 */
 };
 
-#define FORMAT_COUNT 4
+#define FORMAT_COUNT 6
 
 /* The formats that an option asks for. The text report is not one of them. */
 extern const struct format formats[FORMAT_COUNT];
