@@ -28,8 +28,8 @@ enum aeprof_mark_type {
 
 #if defined(AETHER_PROFILE) || defined(AEPROF_MARKS)
 
-#if !defined(__GNUC__) || !defined(__x86_64__) || !defined(__ELF__)
-#error "AETHER_PROFILE and AEPROF_MARKS need gcc or clang, x86-64 and ELF"
+#if !defined(__GNUC__) || !defined(__x86_64__) || !defined(__linux__)
+#error "AETHER_PROFILE and AEPROF_MARKS need gcc or clang, and Linux on x86-64"
 #endif
 
 #define PROFILE_END_MAILBOX_SEND(core_id) AEPROF_END(core_id, mailbox_send)
@@ -162,7 +162,6 @@ static __inline__ void profile_dump_csv(const char *path, int cores)
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/time.h>
 
 #define AEPROF_RARE static __attribute__((noinline, cold, unused))
 #define AEPROF_LOAD(place) __atomic_load_n(&(place), __ATOMIC_ACQUIRE)
@@ -188,8 +187,12 @@ enum {
     AEPROF_PERIOD_BITS = 10,
     AEPROF_MAX_PERIOD = 512,
     AEPROF_CALLS_PER_PERIOD = 256, /* the period grows by one with so many calls */
-    AEPROF_INTERRUPTED = 2000,     /* a reading of the clock never takes so many cycles */
-    AEPROF_CLOCK_DOUBT = 8         /* cycles that the correction of a timing may be off by */
+    AEPROF_CHECK_EVERY = 250000,   /* cycles; a shorter wait may pass for work */
+    AEPROF_CLOCK_GETTIME = 228,
+    AEPROF_WALL_CLOCK = 4,     /* CLOCK_MONOTONIC_RAW */
+    AEPROF_THREAD_CLOCK = 3,   /* CLOCK_THREAD_CPUTIME_ID */
+    AEPROF_INTERRUPTED = 2000, /* a reading of the clock never takes so many cycles */
+    AEPROF_CLOCK_DOUBT = 15    /* cycles that the correction of a timing may be off by */
 };
 
 /* Sums over the timed calls, of cycles c and amounts n, each weighted by its sampling period. */
@@ -214,15 +217,16 @@ struct aeprof_thread {
 struct aeprof_process {
     struct aeprof_thread *threads;
     char *regions[AEPROF_OPERATIONS];
-    uint64_t since_cycles, since_us;
+    uint64_t since_cycles, since_ns;
     unsigned era; /* how many resets there were */
     int out_of_memory;
 };
 
 struct aeprof_local {
     struct aeprof_thread *thread;
-    uint64_t spent; /* cycles in the timing code, which an enclosing operation must not see */
+    uint64_t spent; /* cycles of timing and waiting, which no operation must see */
     uint64_t clock_cost, random;
+    uint64_t checked, wall_ns, cpu_ns; /* three clocks at the last check for waits */
 };
 
 /* One PROFILE_START in one thread. */
@@ -253,17 +257,51 @@ AEPROF_INLINE uint64_t aeprof_clock(void)
     return (uint64_t)high << 32 | low;
 }
 
-AEPROF_RARE uint64_t aeprof_microseconds(void)
+/* The system call itself, because strict C99 does not declare clock_gettime. 0 if it fails. */
+AEPROF_RARE uint64_t aeprof_nanoseconds(long clock)
 {
-    struct timeval now;
+    uint64_t now[2] = {0, 0};
+    long call = AEPROF_CLOCK_GETTIME;
 
-    gettimeofday(&now, NULL); /* strict C99 does not declare clock_gettime */
-    return (uint64_t)now.tv_sec * 1000000 + (uint64_t)now.tv_usec;
+    __asm__ __volatile__("syscall" : "+a"(call) : "D"(clock), "S"(now) : "rcx", "r11", "memory");
+    return now[0] * 1000000000 + now[1];
+}
+
+/*
+ * Hides the time off the CPU since the last check from the calls that are being timed. One timed
+ * call stands for hundreds, so one that was preempted would ruin the average.
+ */
+AEPROF_RARE void aeprof_discount_waits(uint64_t now)
+{
+    struct aeprof_local *local = &aeprof_local_v1;
+    uint64_t wall, cpu;
+
+    if (now - local->checked < AEPROF_CHECK_EVERY)
+        return;
+    wall = aeprof_nanoseconds(AEPROF_WALL_CLOCK);
+    cpu = aeprof_nanoseconds(AEPROF_THREAD_CLOCK);
+    if (cpu && cpu - local->cpu_ns < wall - local->wall_ns)
+        local->spent +=
+            (uint64_t)((double)(now - local->checked) *
+                       (1 - (double)(cpu - local->cpu_ns) / (double)(wall - local->wall_ns)));
+    local->checked = now;
+    local->wall_ns = wall;
+    local->cpu_ns = cpu;
+}
+
+/* Hides our own work from the operations around it. A wait in it is left to the next check. */
+AEPROF_RARE void aeprof_discount_since(uint64_t then)
+{
+    uint64_t cycles = aeprof_clock() - then;
+
+    if (cycles < AEPROF_CHECK_EVERY)
+        aeprof_local_v1.spent += cycles + aeprof_local_v1.clock_cost;
 }
 
 AEPROF_RARE void aeprof_begin_era(void)
 {
-    __atomic_store_n(&aeprof_process_v1.since_us, aeprof_microseconds(), __ATOMIC_RELEASE);
+    __atomic_store_n(&aeprof_process_v1.since_ns, aeprof_nanoseconds(AEPROF_WALL_CLOCK),
+                     __ATOMIC_RELEASE);
     __atomic_store_n(&aeprof_process_v1.since_cycles, aeprof_clock(), __ATOMIC_RELEASE);
 }
 
@@ -329,36 +367,50 @@ AEPROF_INLINE struct aeprof_row *aeprof_count(unsigned core, unsigned operation,
     return row;
 }
 
-/* Picks the next call to time, and measures the clock. Returns how many calls this one stands for.
- */
+/* The start of a timed call, with the number of calls that it stands for in the low bits. */
+AEPROF_INLINE uint64_t aeprof_stamp(uint64_t period)
+{
+    uint64_t stamp = (aeprof_clock() - aeprof_local_v1.spent) << AEPROF_PERIOD_BITS | period;
+
+    /* Or this arithmetic would overlap a real operation, and not an empty one. */
+    __asm__ __volatile__("lfence" : "+r"(stamp) : : "memory");
+    return stamp;
+}
+
+AEPROF_INLINE int64_t aeprof_elapsed(uint64_t stamp, uint64_t end)
+{
+    uint64_t start = stamp >> AEPROF_PERIOD_BITS;
+
+    return (int64_t)((end - aeprof_local_v1.spent - start) << AEPROF_PERIOD_BITS) /
+           (1 << AEPROF_PERIOD_BITS);
+}
+
+/* Picks the next call to time, and times an empty one. Returns the period. */
 AEPROF_RARE uint64_t aeprof_prepare(struct aeprof_sampler *sampler)
 {
     struct aeprof_local *local = &aeprof_local_v1;
-    uint64_t entered = aeprof_clock(), before, after;
     uint32_t period = sampler->calls / AEPROF_CALLS_PER_PERIOD + 1;
+    uint64_t entered = aeprof_clock(), stamp, empty;
 
+    aeprof_discount_waits(entered);
+    stamp = aeprof_stamp(period);
+    empty = stamp ? (uint64_t)aeprof_elapsed(stamp, aeprof_clock()) : 0;
+    if (empty < AEPROF_INTERRUPTED)
+        local->clock_cost = empty;
     /* A fixed gap could fall in step with the program. */
     local->random = (local->random ^ entered) * UINT64_C(6364136223846793005) + 1;
     sampler->skip = (int32_t)((local->random >> 32) * (2 * period - 1) >> 32);
     if (period < AEPROF_MAX_PERIOD)
         sampler->calls += period;
-    before = aeprof_clock();
-    after = aeprof_clock();
-    if (after - before < AEPROF_INTERRUPTED)
-        local->clock_cost = after - before;
-    local->spent += after - entered + 2 * local->clock_cost;
+    aeprof_discount_since(entered);
+    local->spent += local->clock_cost; /* for the stamp that follows */
     return period;
 }
 
-/* 0 if this call is not timed. Otherwise its start, with its period in the low bits. */
+/* 0 if this call is not timed. */
 AEPROF_INLINE uint64_t aeprof_start(struct aeprof_sampler *sampler)
 {
-    uint64_t period;
-
-    if (__builtin_expect(--sampler->skip >= 0, 1))
-        return 0;
-    period = aeprof_prepare(sampler);
-    return (aeprof_clock() - aeprof_local_v1.spent) << AEPROF_PERIOD_BITS | period;
+    return __builtin_expect(--sampler->skip >= 0, 1) ? 0 : aeprof_stamp(aeprof_prepare(sampler));
 }
 
 AEPROF_RARE void aeprof_record(unsigned core, unsigned operation, uint64_t amount, uint64_t start,
@@ -367,14 +419,16 @@ AEPROF_RARE void aeprof_record(unsigned core, unsigned operation, uint64_t amoun
     struct aeprof_local *local = &aeprof_local_v1;
     struct aeprof_row *row = aeprof_count(core, operation, amount);
     uint64_t period = start & ((1U << AEPROF_PERIOD_BITS) - 1);
-    uint64_t shifted = ((end - local->spent - local->clock_cost) << AEPROF_PERIOD_BITS) - start;
-    /* It may be a little below 0. Cutting that off would raise the average. */
-    int64_t cycles = (int64_t)(shifted + period) / (1 << AEPROF_PERIOD_BITS);
-    double c = (double)cycles * (double)period, n = (double)amount * (double)period;
     unsigned era = AEPROF_LOAD(aeprof_process_v1.era);
+    int64_t cycles;
 
+    if (aeprof_elapsed(start, end) >= AEPROF_CHECK_EVERY)
+        aeprof_discount_waits(end);
+    /* It may be a little below 0. Cutting that off would raise the average. */
+    cycles = aeprof_elapsed(start, end) - (int64_t)local->clock_cost;
     if (row && cycles > -AEPROF_INTERRUPTED) {
         struct aeprof_timings *timings = &row->timings[operation];
+        double c = (double)cycles * (double)period, n = (double)amount * (double)period;
 
         if (row->era != era) {
             memset(row->timings, 0, sizeof(row->timings));
@@ -387,7 +441,7 @@ AEPROF_RARE void aeprof_record(unsigned core, unsigned operation, uint64_t amoun
         timings->cn += c * n;
         timings->nn += n * n;
     }
-    local->spent += aeprof_clock() - end + local->clock_cost;
+    aeprof_discount_since(end);
 }
 
 /* The name is copied, because its library may be unloaded before the report. */
@@ -551,13 +605,14 @@ AEPROF_RARE int aeprof_can_report(void)
 
 AEPROF_RARE void aeprof_print_rates(double messages, double average, double reach)
 {
-    uint64_t since = AEPROF_LOAD(aeprof_process_v1.since_us), now = aeprof_microseconds();
+    uint64_t since = AEPROF_LOAD(aeprof_process_v1.since_ns),
+             now = aeprof_nanoseconds(AEPROF_WALL_CLOCK);
     double lasted = (double)(now - since) + 1, cycles_per_us;
     char text[32], low[32];
 
-    while (now - since < 1000) /* too short to tell the clock's rate */
-        now = aeprof_microseconds();
-    cycles_per_us = (double)(aeprof_clock() - AEPROF_LOAD(aeprof_process_v1.since_cycles)) /
+    while (now && now - since < 1000000) /* too short to tell the clock's rate */
+        now = aeprof_nanoseconds(AEPROF_WALL_CLOCK);
+    cycles_per_us = 1000 * (double)(aeprof_clock() - AEPROF_LOAD(aeprof_process_v1.since_cycles)) /
                     (double)(now - since);
     if (reach > 0) {
         printf("Avg Cycles/Msg:   %s\n", aeprof_decimal(text, "", average));
@@ -565,14 +620,15 @@ AEPROF_RARE void aeprof_print_rates(double messages, double average, double reac
                aeprof_decimal(low, "", average > reach ? average - reach : 0),
                aeprof_decimal(text, "", average + reach));
     }
-    if (reach > 0 && average > reach) {
+    if (reach > 0 && average >= 1) {
         printf("Throughput:       %s M msg/sec\n",
                aeprof_decimal(text, "", cycles_per_us / average));
         printf("                  (~ an estimate, %s..%s)\n",
                aeprof_decimal(low, "", cycles_per_us / (average + reach)),
-               aeprof_decimal(text, "", cycles_per_us / (average - reach)));
+               average - reach >= 1 ? aeprof_decimal(text, "", cycles_per_us / (average - reach))
+                                    : "");
     }
-    printf("Observed Rate:    %s M msg/sec\n", aeprof_decimal(text, "", messages / lasted));
+    printf("Observed Rate:    %s M msg/sec\n", aeprof_decimal(text, "", 1000 * messages / lasted));
 }
 
 /* Starts the counts again from 0. Other threads may be counting meanwhile. */

@@ -164,3 +164,10 @@ assert_own_counts() {
     cp output stdout
     assert_own_counts
 }
+
+@test "AETHER_PROFILE does not take a sleep for work" {
+    build gcc -O1 -DAETHER_PROFILE
+    ./marked sleep 40 >stdout
+    [[ $(own region:nap 3) == 40 ]]
+    (($(own region:nap 4) < $(printed cycles) / 2))
+}

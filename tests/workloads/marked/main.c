@@ -4,12 +4,14 @@
  *   marked mix ROUNDS        every macro, from threads with fitting and unfitting core IDs
  *   marked wait ROUNDS       the same, between SIGUSR1 and SIGUSR2
  *   marked cost ROUNDS       a region of known length, an empty one, and as long outside any
+ *   marked sleep ROUNDS      a region that sleeps for 5 ms
  *   marked ping-pong TRIPS   two actors on one thread
  */
 #include <pthread.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 
 #include "marked.h"
 
@@ -128,6 +130,19 @@ static void run_cost(long rounds)
     printf("cycles %ld\n", (long)(ticks() - start) / rounds / 2);
 }
 
+static void run_sleep(long rounds)
+{
+    const struct timespec nap = {0, 5000000};
+    uint64_t start = ticks();
+
+    for (long round = 0; round < rounds; round++) {
+        PROFILE_START();
+        nanosleep(&nap, NULL);
+        PROFILE_END_REGION(0, nap);
+    }
+    printf("cycles %ld\n", (long)(ticks() - start));
+}
+
 static void answer(struct actor *self)
 {
     struct letter letter;
@@ -176,6 +191,8 @@ int main(int argc, char **argv)
         announce_and_wait("done", SIGUSR2);
     } else if (strcmp(argv[1], "cost") == 0) {
         run_cost(rounds);
+    } else if (strcmp(argv[1], "sleep") == 0) {
+        run_sleep(rounds);
     } else {
         run_ping_pong(rounds);
     }
