@@ -87,6 +87,19 @@ static const char *type_of_function(const struct plan *plan, const struct symbol
     return best;
 }
 
+/* Whether the plan has found that the function passes messages between send functions. */
+static bool passes_messages_on(const struct plan *plan, const struct flow *flow)
+{
+    for (unsigned i = 0; flow && i < plan->sites->len; i++) {
+        const struct site *site = &g_array_index(plan->sites, struct site, i);
+
+        if (site->flow == flow && site->operation->role == ROLE_ANY_SEND &&
+            MIN(site->effect[0].count, site->effect[1].count) < 0)
+            return true;
+    }
+    return false;
+}
+
 static void describe(const struct plan *plan, uint64_t address, struct place *place)
 {
     const struct symbol *function = binary__function_at(plan->binary, address);
@@ -97,6 +110,7 @@ static void describe(const struct plan *plan, uint64_t address, struct place *pl
         return;
     place->function = g_intern_string(binary__demangle(plan->binary, function->name));
     place->type = g_intern_string(type_of_function(plan, flow ? flow->function : function));
+    place->in_send = passes_messages_on(plan, flow);
     for (size_t i = plan__operations_at(plan, address, operations, MAX_NESTING); i-- > 0;)
         if (operations[i]->role == ROLE_SEND || operations[i]->role == ROLE_STEP)
             place->in_send = operations[i]->role == ROLE_SEND;

@@ -61,8 +61,8 @@ struct figure flux__count(const struct flux *flux, const struct coverage *covera
                              coverage->load_ns / MAX(coverage->plain_ns, 1));
     if (!figure__known(rest))
         return figure__at_least(flux__seen(flux), "its traffic is too hot to follow all the time, "
-                                                  "and too brief or uneven for an estimate; raise "
-                                                  "--budget, or run for longer");
+                                                  "and too brief or uneven for an estimate; run "
+                                                  "for longer, or use --exact");
     return figure__add(figure__exact(flux->steady), rest);
 }
 

@@ -114,6 +114,9 @@ static void add_instances(struct reader *reader, const struct stream *stream)
             share_of(reader, stream, &instance->flux),
         };
 
+        /* The first moments of a run do not show who is busy. */
+        if (!figure__known(out.messages) && !figure__known(out.share))
+            continue;
         /* With as much doubt as count, it is only the latest of many quiet ones. */
         if (instance->doubt >= flux__seen(&instance->flux))
             continue;
