@@ -10,16 +10,18 @@ usage() {
 packages="make gcc libc6-dev clang pkg-config libbpf-dev libelf-dev libdw-dev libzydis-dev liblzma-dev
     libglib2.0-dev libiberty-dev zlib1g-dev libjansson-dev libcsv-dev libncurses-dev libdebuginfod-dev
     libprotobuf-c-dev protobuf-c-compiler"
-test_packages="protobuf-compiler xz-utils dwz libc6-dbg python3 g++ lld binutils libcmocka-dev bats jq procps libcap2-bin tmux strace"
+test_packages="nodejs protobuf-compiler xz-utils dwz libc6-dbg python3 g++ lld binutils libcmocka-dev bats jq procps libcap2-bin tmux strace"
 vm_packages="qemu-system-x86 busybox-static xz-utils"
-lint_packages="g++ clang-format clang-tidy shellcheck libcmocka-dev"
+lint_packages="g++ clang-format clang-tidy shellcheck libcmocka-dev node-typescript"
 
 # Ubuntu ships bpftool and perf with a kernel's tools. Those of any kernel will do for building.
 if grep -Eq '^ID(_LIKE)?=.*ubuntu' /etc/os-release; then
     packages="$packages linux-tools-generic"
+    test_packages="$test_packages chromium-browser"
     bench_packages="jq time"
 else
     packages="$packages bpftool"
+    test_packages="$test_packages chromium"
     bench_packages="jq time linux-perf"
 fi
 

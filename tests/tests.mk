@@ -14,7 +14,7 @@ $(BUILD)/tests/unit/%: tests/unit/%.c $(LIBRARY)
 AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo) env -u SUDO_UID BUILD=$(abspath $(BUILD)) BPFTOOL=$(BPFTOOL)
 TESTS ?= $(UNIT_TESTS) $(wildcard tests/e2e/*.bats)
 
-.PHONY: test test-vm soak demo bench lint lint-format lint-shell lint-tidy
+.PHONY: test test-vm soak demo bench lint lint-format lint-shell lint-script lint-tidy
 
 test: all workloads $(filter-out %.bats,$(TESTS)) ## run the tests (TESTS=... picks some)
 	@$(AS_ROOT) tests/run.sh $(TESTS)
@@ -36,6 +36,7 @@ $(BUILD)/tests/bench/%: tests/bench/%.c $(LIBRARY)
 	@mkdir -p $(@D)
 	$(CC) $(SOURCE_FLAGS) $(CFLAGS) $(LDFLAGS) -o $@ $< $(LIBRARY) $(LDLIBS)
 
+bench: $(BUILD)/tests/bench/big_profile
 bench: $(WORKLOADS)/churn $(BUILD)/tests/bench/replay
 
 ROUNDS ?= 7
@@ -46,7 +47,7 @@ bench: all $(WORKLOADS)/actors-gcc-O2 $(WORKLOADS)/costs $(WORKLOADS)/rusage ## 
 LINTED = $(sort $(shell find $(wildcard bpf include tests user vmlinux) -type f))
 TIDIED = $(patsubst %,$(BUILD)/tidy/%.passed,$(filter %.c %.cc,$(LINTED)))
 
-lint: lint-format lint-shell lint-tidy ## check formatting, C and shell code
+lint: lint-format lint-shell lint-script lint-tidy ## check formatting, C, shell and JavaScript code
 
 lint-format:
 	@clang-format --dry-run --Werror $(filter %.c %.cc %.h,$(LINTED))
@@ -54,6 +55,9 @@ lint-format:
 lint-shell:
 	@shellcheck --external-sources --source-path=SCRIPTDIR .ci/run $(wildcard scripts/*.sh) \
 		$(filter %.sh %.bash %.bats,$(LINTED))
+
+lint-script:
+	@tsc --allowJs --checkJs --noEmit --strict --target es2022 --typeRoots user/output/page user/output/page/*.js
 
 lint-tidy: $(TIDIED)
 

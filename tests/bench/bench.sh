@@ -240,6 +240,7 @@ for part in $PARTS; do
     real-programs) "$(dirname "$0")/real_programs.sh" ;;
     tree) "$(dirname "$0")/tree.sh" ;;
     header) "$(dirname "$0")/header.sh" ;;
+    pictures) "$(dirname "$0")/pictures.sh" "$@" ;;
     peer) beside_perf ;;
     debug-info) big_debug_info ;;
     long-run) long_runs ;;

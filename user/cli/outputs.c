@@ -5,8 +5,10 @@
 #include <signal.h>
 #include <unistd.h>
 
+#include "cli/browser.h"
 #include "cli/console.h"
 #include "cli/destination.h"
+#include "cli/sources.h"
 
 struct output {
     const struct format *format;
@@ -15,9 +17,9 @@ struct output {
 };
 
 struct outputs {
-    gboolean quiet;
+    gboolean quiet, open, source;
     char **paths[FORMAT_COUNT];
-    GOptionEntry options[FORMAT_COUNT + 2];
+    GOptionEntry options[FORMAT_COUNT + 4];
     GArray *opened; /* struct output */
 };
 
@@ -46,6 +48,16 @@ struct outputs *outputs__new(void)
         .short_name = 'q',
         .arg_data = &outputs->quiet,
         .description = "Print no text report and no progress, only errors",
+    };
+    outputs->options[FORMAT_COUNT + 1] = (GOptionEntry){
+        .long_name = "source",
+        .arg_data = &outputs->source,
+        .description = "Put the source text of the sampled lines in the page of --html",
+    };
+    outputs->options[FORMAT_COUNT + 2] = (GOptionEntry){
+        .long_name = "open",
+        .arg_data = &outputs->open,
+        .description = "Show the page of --html in your browser",
     };
     outputs->opened = g_array_new(false, true, sizeof(struct output));
     g_array_set_clear_func(outputs->opened, clear_output);
@@ -114,12 +126,33 @@ static bool is_taken(const struct outputs *outputs, int descriptor)
     return false;
 }
 
+/* The first output of --html, or NULL. */
+static const struct output *page_of(const struct outputs *outputs)
+{
+    for (guint i = 0; i < outputs->opened->len; i++)
+        if (output_at(outputs, i)->format->write == html__write)
+            return output_at(outputs, i);
+    return NULL;
+}
+
+static bool check_page(const struct outputs *outputs, GError **error)
+{
+    const struct output *page = page_of(outputs);
+
+    if (outputs->open && !(page && destination__is_file(page->destination)))
+        return fail(error, EINVAL, "--open needs a page in a file; add --html FILE");
+    return page || !outputs->source ||
+           fail(error, EINVAL, "--source is for the page; add --html FILE");
+}
+
 bool outputs__open(struct outputs *outputs, GError **error)
 {
     for (size_t i = 0; i < FORMAT_COUNT; i++)
         for (char **path = outputs->paths[i]; path && *path; path++)
             if (!add_output(outputs, &formats[i], *path, error))
                 return false;
+    if (!check_page(outputs, error))
+        return false;
     if (outputs->quiet)
         return true;
     if (!is_taken(outputs, STDOUT_FILENO))
@@ -128,11 +161,13 @@ bool outputs__open(struct outputs *outputs, GError **error)
 }
 
 /* Writes each output of `chosen`, an array of struct output. */
-static bool write_all(const GArray *chosen, const struct profile *profile)
+static bool write_all(const GArray *chosen, const struct profile *profile, bool source)
 {
     struct views *views = views__new(profile);
     bool all = true;
 
+    if (source)
+        views->sources = sources__read(profile);
     /* A closed pipe or a limit on file size is then an error of one output, not the end of all. */
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
@@ -156,10 +191,14 @@ static bool write_all(const GArray *chosen, const struct profile *profile)
 
 bool outputs__write(struct outputs *outputs, const struct profile *profile)
 {
-    return write_all(outputs->opened, profile);
+    bool all = write_all(outputs->opened, profile, outputs->source);
+
+    if (all && outputs->open)
+        browser__open(page_of(outputs)->path);
+    return all;
 }
 
-static void save_to(const GArray *chosen, const struct profile *profile, bool silently)
+static void save_to(const GArray *chosen, const struct profile *profile, bool source, bool silently)
 {
     g_autoptr(GString) names = g_string_new(NULL);
 
@@ -167,7 +206,7 @@ static void save_to(const GArray *chosen, const struct profile *profile, bool si
         g_string_append_printf(
             names, "%s%s", i ? ", " : "",
             destination__name(g_array_index(chosen, struct output, i).destination));
-    if (write_all(chosen, profile) && !silently)
+    if (write_all(chosen, profile, source) && !silently)
         console__say("saved %.1f s to %s", profile->seconds, names->str);
 }
 
@@ -186,7 +225,7 @@ static void save_to_new_file(const struct profile *profile)
     }
     output.destination = destination__open(path, &error);
     if (output.destination)
-        save_to(g_array_append_val(chosen, output), profile, false);
+        save_to(g_array_append_val(chosen, output), profile, false, false);
     else
         console__fail(error);
     destination__free(output.destination);
@@ -203,7 +242,7 @@ void outputs__save(struct outputs *outputs, const struct profile *profile, bool 
             g_array_append_val(chosen, *output);
     }
     if (chosen->len)
-        save_to(chosen, profile, outputs->quiet && !live);
+        save_to(chosen, profile, outputs->source, outputs->quiet && !live);
     else
         save_to_new_file(profile);
 }

@@ -32,5 +32,6 @@ void views__free(struct views *views)
     g_array_unref(views->waits);
     g_array_unref(views->findings);
     waste__free(views->waste);
+    g_clear_pointer(&views->sources, g_hash_table_unref);
     g_free(views);
 }

@@ -6,6 +6,11 @@
 #include "model/summary.h"
 #include "model/threads.h"
 
+struct source_line {
+    unsigned number;
+    char *text;
+};
+
 struct views {
     const struct profile *profile;
     struct summary summary;
@@ -15,6 +20,8 @@ struct views {
     GArray *waits;         /* struct wait_view */
     struct waste *waste;
     GArray *findings; /* struct finding */
+    /* With --source: from a frame's file to a GArray of struct source_line. The views free it. */
+    GHashTable *sources;
 };
 
 /* The profile must outlive the views, unchanged. */

@@ -11,5 +11,9 @@
     .section .rodata
     asset asset_svg_style, svg.css
     asset asset_svg_script, svg.js
+    asset asset_page_head, head.html
+    asset asset_page_style, page.css
+    asset asset_page_script, data.js, widgets.js, canvas.js, graph.js, timeline.js, functions.js, \
+        overview.js, operations.js, actors.js, processes.js, main.js
 
     .section .note.GNU-stack, "", %progbits

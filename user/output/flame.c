@@ -147,7 +147,7 @@ static unsigned colour_of(bool diverging, double value, double fade)
                           ? grey[i]
                           : stops[low][i] + (stops[low + 1][i] - stops[low][i]) * (place - low);
 
-        colour = colour << 8 | lround(part + (pale[i] - part) * 0.85 * CLAMP(fade, 0, 1));
+        colour = colour << 8 | lround(part + (pale[i] - part) * 0.85 * pow(CLAMP(fade, 0, 1), 2));
     }
     return colour;
 }
@@ -272,10 +272,10 @@ void flame__write(const struct flame *const *flames, const char *title, FILE *ou
     }
     fprintf(out,
             "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
-            "<svg xmlns=\"http://www.w3.org/2000/svg\" viewBox=\"0 0 %d %u\" width=\"100%%\" "
+            "<svg xmlns=\"http://www.w3.org/2000/svg\" viewBox=\"0 0 %d %u\" width=\"%d\" height=\"%u\" "
             "data-width=\"%d\" data-character=\"%g\">\n<style><![CDATA[\n%s]]></style>\n"
             "<rect class=\"paper\" width=\"100%%\" height=\"100%%\"/>\n",
-            WIDTH + 2 * MARGIN, height, WIDTH, CHARACTER, asset_svg_style);
+            WIDTH + 2 * MARGIN, height, WIDTH + 2 * MARGIN, height, WIDTH, CHARACTER, asset_svg_style);
     write_label("title", MARGIN, 28, title, out);
     fprintf(out,
             "<text id=\"status\" class=\"note\" x=\"%d\" y=\"48\"/>\n"

@@ -10,6 +10,7 @@ typedef void format_writer(const struct views *views, FILE *out);
 
 format_writer report__write, csv__write, folded__write, json__write;
 format_writer pprof__write, trace__write;
+format_writer svg__write, svg__write_chart, html__write;
 
 struct format {
     const char *option; /* without its dashes */
@@ -20,7 +21,7 @@ struct format {
     char letter;       /* its short option, or 0 */
 };
 
-#define FORMAT_COUNT 6
+#define FORMAT_COUNT 9
 
 /* The formats that an option asks for. The text report is not one of them. */
 extern const struct format formats[FORMAT_COUNT];

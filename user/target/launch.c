@@ -22,7 +22,7 @@ static bool take_environment(const struct launch_user *user)
            setenv("USER", user->name, true) == 0 && setenv("LOGNAME", user->name, true) == 0;
 }
 
-static bool become(const struct launch_user *user)
+bool launch__become(const struct launch_user *user)
 {
     struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
     struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = {0};
@@ -40,7 +40,7 @@ static G_NORETURN void run_child(int channel, char *const *command, const struct
     int code;
 
     if (TEMP_FAILURE_RETRY(read(channel, &go, 1)) == 1) {
-        if (user && !become(user)) {
+        if (user && !launch__become(user)) {
             code = -errno;
         } else {
             execvp(command[0], command);

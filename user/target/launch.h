@@ -14,6 +14,9 @@ struct launch_user {
     char *name, *home, *shell;
 };
 
+/* For a new child: takes the IDs and the environment of that user, and drops all capabilities. */
+bool launch__become(const struct launch_user *user);
+
 struct launch {
     pid_t pid;
     int channel;

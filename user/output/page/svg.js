@@ -16,13 +16,15 @@
     return { group, rect, label, x, y, width, name: String(title.textContent).split("\n")[0] };
   }
 
+  /** @typedef {{span: number, times: Element[], frames: ReturnType<typeof readFrame>[]}} Panel */
+  /** @type {Panel[]} */
   const panels = [...document.querySelectorAll(".panel")].map((group) => ({
     span: Number(group.getAttribute("data-span")),
     times: [...group.querySelectorAll(".time")],
     frames: [...group.querySelectorAll(".f")].map(readFrame),
   }));
 
-  /** @param {typeof panels[0]} panel @param {number} from @param {number} width */
+  /** @param {Panel} panel @param {number} from @param {number} width */
   function zoom(panel, from, width) {
     for (const frame of panel.frames) {
       const left = Math.max(frame.x, from);
@@ -43,7 +45,11 @@
     });
   }
 
-  /** Marks the frames, and returns the share under them. @param {typeof panels[0]} panel @param {string} text */
+  /**
+   * Marks the frames, and returns the share under them.
+   * @param {Panel} panel
+   * @param {string} text
+   */
   function search(panel, text) {
     const found = panel.frames.filter((frame) =>
       frame.group.classList.toggle("found", text !== "" && frame.name.toLowerCase().includes(text)),
