@@ -16,6 +16,7 @@ const struct format formats[] = {
     {"json", "Write every figure with its method and interval", .write = json__write},
     {"pprof", "Write a profile for go tool pprof", .write = pprof__write},
     {"trace", "Write Chrome trace events, for Perfetto and speedscope", .write = trace__write,
+     .timeline = true},
     {"svg", "Draw a flame graph", .write = svg__write},
     {"flame-chart", "Draw each thread's stacks in the order of time, as SVG",
      .write = svg__write_chart, .timeline = true},
