@@ -4,8 +4,6 @@
 load helpers
 load attach
 
-# The pipeline's main thread sends this many lines, and its second thread a quarter as many.
-LINES_SENT=200
 PIPELINE=(--rate 500 --seconds 0.4 pipeline)
 
 actor() {
@@ -20,12 +18,13 @@ assert_exactly() {
     assert_json "$1" ".kind == \"exact\" and .value == $2"
 }
 
+# assert_pipeline_graph LINES: the main thread sent that many, and the second a quarter as many.
 assert_pipeline_graph() {
-    local all=$((LINES_SENT * 5 / 4))
+    local all=$(($1 * 5 / 4))
 
     assert_json .traffic.edges 'length == 4'
-    assert_exactly "$(edge main Splitter).messages" "$LINES_SENT"
-    assert_exactly "$(edge feed Splitter).messages" $((LINES_SENT / 4))
+    assert_exactly "$(edge main Splitter).messages" "$1"
+    assert_exactly "$(edge feed Splitter).messages" $(($1 / 4))
     assert_exactly "$(edge Splitter Checker).messages" "$all"
     assert_exactly "$(edge Splitter Writer).messages" "$all"
     assert_exactly "$(edge Splitter Checker).cross_core" 0
@@ -41,7 +40,7 @@ assert_pipeline_graph() {
 
 @test "at a low rate the graph and the backlog are exact, and waits are within 10%" {
     profile --actors -- "$WORKLOADS/actors-plain" "${PIPELINE[@]}"
-    assert_pipeline_graph
+    assert_pipeline_graph 200
     for percentile in p50 p95 p99; do
         assert_near "$(actor Writer).wait_ns.$percentile" "$(printed $percentile)" 10
     done
@@ -51,21 +50,18 @@ assert_pipeline_graph() {
 }
 
 @test "the graph is the same for other compilers" {
-    local LINES_SENT=20 PIPELINE=(--rate 500 --seconds 0.04 pipeline)
-
     for variant in gcc-O0 clang-O2 no-pie; do
-        profile --actors --budget 20 -- "$WORKLOADS/actors-$variant" "${PIPELINE[@]}"
-        assert_pipeline_graph
+        profile --actors --budget 20 -- "$WORKLOADS/actors-$variant" --rate 500 --seconds 0.04 \
+            pipeline
+        assert_pipeline_graph 20
     done
 }
 
 # bats test_tags=vm
 @test "the graph is the same with every call probed" {
-    local LINES_SENT=20
-
     profile --actors --exact -- "$WORKLOADS/actors-plain" --rate $((400 / SLOWNESS)) \
         --seconds "$((5 * SLOWNESS))e-2" pipeline
-    assert_pipeline_graph
+    assert_pipeline_graph 20
 }
 
 @test "after attaching, a backlog is relative and a wait is a lower bound" {
@@ -77,7 +73,7 @@ assert_pipeline_graph() {
     detach
     grep -q 'change since measuring began' stdout
     cp output stdout
-    assert_pipeline_graph
+    assert_pipeline_graph 200
     assert_json .traffic .relative
     assert_json "$(actor Writer).wait_ns.p50" \
         ".kind == \"lower_bound\" and (.value / $(printed p50) | . > 0.7 and . < 1.02)"
