@@ -129,7 +129,8 @@ static __always_inline void count(const struct pt_regs *regs, const struct probe
                                   struct tally *tally)
 {
     __s64 weight = 1;
-    __u32 outcome = 0;
+    __u32 outcome = 0, part_number = probe->part - 1;
+    struct tally *part;
 
     if (probe->kind == PROBE_BRANCH) {
         outcome = arch__branch_taken(regs, probe->operand);
@@ -145,6 +146,11 @@ static __always_inline void count(const struct pt_regs *regs, const struct probe
     for (int i = 0; i < QUANTITIES; i++)
         __sync_fetch_and_add(&tally->value[i],
                              weight * (outcome ? probe->effect[1][i] : probe->effect[0][i]));
+    part = bpf_map_lookup_elem(&tallies, &part_number);
+    if (part)
+        __sync_fetch_and_add(&part->value[QUANTITY_COUNT], outcome
+                                                               ? probe->effect[1][QUANTITY_COUNT]
+                                                               : probe->effect[0][QUANTITY_COUNT]);
 }
 
 static __always_inline __u32 bucket_of(__u64 ns)
@@ -163,6 +169,8 @@ static __always_inline __u32 bucket_of(__u64 ns)
     }
     return (doublings << HISTOGRAM_STEP_BITS) + value % (1 << HISTOGRAM_STEP_BITS);
 }
+
+#include "asks.h"
 
 /* Returns whether the calls have turned out too short to be timed. */
 static __always_inline bool end_call(const struct call_key *key, struct thread_clocks *thread,
@@ -232,6 +240,7 @@ static __always_inline void add_debt(__u64 *debt_ns, __u64 *time_ns, __u64 now, 
 /*
  * A leaky bucket for each CPU, and so for each running thread, says when steady probes cost too
  * much. A smaller one for each tally says which of them is to blame. Timing gives way first.
+ * Spare groups fill a bucket of their own, so they can never close a steady one.
  */
 static __always_inline bool over_budget(const struct probe *probe, const struct group_state *group,
                                         struct cpu_state *cpu, struct tally *tally, __u64 now,
@@ -249,6 +258,15 @@ static __always_inline bool over_budget(const struct probe *probe, const struct 
     if (group->mode == GROUP_UNLIMITED)
         return false;
     cpu->steady_cost_ns += new_cost_ns;
+    cpu->spare_debt_ns =
+        less(cpu->spare_debt_ns,
+             less((less(now, cpu->debt_time_ns) >> 4) * settings.leak >> 6, cpu->debt_ns) >>
+                 settings.spare_shift);
+    if (group->mode == GROUP_SPARE) {
+        add_debt(&cpu->debt_ns, &cpu->debt_time_ns, now, settings.leak, 0);
+        cpu->spare_debt_ns += new_cost_ns;
+        return cpu->spare_debt_ns > depth * group->patience / 2;
+    }
     add_debt(&cpu->debt_ns, &cpu->debt_time_ns, now, settings.leak, new_cost_ns);
     add_debt(&tally->debt_ns, &tally->debt_time_ns, now, settings.leak / 3, cost_ns);
     if (probe->kind >= PROBE_ENTRY)
@@ -283,8 +301,10 @@ static __always_inline int on_probe(struct pt_regs *regs)
         __u64 cost_ns = trap_ns + group->delay_ns;
 
         if (now >= group->open_ns + group->warm_up_ns) {
-            if (probe->kind < PROBE_ENTRY)
+            if (probe->kind < PROBE_ASK)
                 count(regs, probe, tally);
+            else if (probe->kind < PROBE_ENTRY)
+                watch(regs, probe, group, now);
             tally->hits++;
             tally->cost_ns += cost_ns;
             if (group->reads_gauges)

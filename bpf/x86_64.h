@@ -81,3 +81,12 @@ static __always_inline bool arch__branch_taken(const struct pt_regs *regs, __u32
 
     return (tests >> (condition >> 1) ^ condition) & 1;
 }
+
+/* Of the user function whose canonical frame address is `frame`. */
+static __always_inline __u64 arch__return_address(__u64 frame)
+{
+    __u64 address = 0;
+
+    bpf_probe_read_user(&address, sizeof(address), (void *)frame - sizeof(address));
+    return address;
+}

@@ -23,7 +23,12 @@ enum probe_kind {
     PROBE_PASS,
     PROBE_BRANCH,   /* outcome 1 if `operand`, a condition, holds */
     PROBE_REGISTER, /* outcome 1 if the register `operand` is zero */
-    PROBE_ENTRY,    /* of a timed call, whose frame is at the register `operand` + frame_offset */
+    /* In bpf/asks.h. The first three have a frame as PROBE_ENTRY does. */
+    PROBE_ASK,
+    PROBE_ANSWER,
+    PROBE_EXPIRY,
+    PROBE_PANIC, /* of the actor in the register `operand` */
+    PROBE_ENTRY, /* of a timed call, whose frame is at the register `operand` + frame_offset */
     PROBE_EXIT,
 };
 
@@ -36,6 +41,7 @@ enum quantity {
 /* One use of one instruction. Its index is its cookie. */
 struct probe {
     __u16 group, tally;
+    __u16 part; /* a second tally to add to, plus 1; or 0 */
     __u8 kind, operand;
     __u8 bytes;       /* PROBE_REGISTER: its width */
     __u8 adds_result; /* PROBE_REGISTER: outcome 0 is weighted by its value */
@@ -50,6 +56,7 @@ struct probe {
 enum group_mode {
     GROUP_STEADY, /* in place until it costs too much */
     GROUP_BURST,  /* in place for a set time */
+    GROUP_SPARE,  /* in place while the steady ones leave enough of the budget */
     GROUP_UNLIMITED,
 };
 
@@ -62,6 +69,7 @@ struct group_state {
     __u8 mode;
     __u8 tripped; /* the program has closed it, for its cost */
     __u8 reads_gauges;
+    __u8 patience; /* GROUP_SPARE: how far it may run ahead, in halves of depth_ns */
 };
 
 /* What the probes of one operation in one process have seen on one CPU. */
@@ -93,6 +101,7 @@ struct cpu_state {
     __u64 cost_ns;        /* of all hits */
     __u64 steady_cost_ns; /* of those outside bursts */
     __u64 debt_ns, debt_time_ns;
+    __u64 spare_debt_ns; /* paid off only while there is no other debt */
     __u64 burst_open_ns, burst_cost_ns;
     __u64 last_ip, last_ns;
 };
@@ -111,5 +120,7 @@ struct probe_settings {
     __u64 shortest_ns; /* a mean call shorter than this is not worth timing */
     __u64 gauges[MAX_GAUGES];
     __u32 gauge_count;
-    __u32 timing; /* some calls are being timed */
+    __u32 spare_shift;  /* spare groups get what is left of the leak, halved this often */
+    __u32 false_expiry; /* PROBE_EXPIRY was hit by an ask whose time was not up */
+    __u32 timing;       /* some calls are being timed */
 };

@@ -39,7 +39,7 @@ static void print_sites(const struct plan *plan, bool running)
     for (guint i = 0; i < plan->sites->len; i++) {
         const struct site *site = &g_array_index(plan->sites, struct site, i);
 
-        if (site->operation->role == ROLE_ANY_SEND)
+        if (site->operation->role == ROLE_ANY_SEND || role__is_detail(site->operation->role))
             continue;
         table__add(table, site->operation->name);
         table__take(table, g_strdup_printf("%#" PRIx64, site->address));
@@ -64,7 +64,7 @@ static void print_gaps(const struct plan *plan)
             "%s%s at %#" PRIx64 " in %s", gap->misses_only ? "misses of " : "",
             gap->operation->name, gap->address, function_at(plan->binary, gap->address));
 
-        if (gap->operation->role != ROLE_ANY_SEND)
+        if (gap->operation->role != ROLE_ANY_SEND && !role__is_detail(gap->operation->role))
             reasons__add(reasons, gap->address ? subject : gap->operation->name, gap->why);
     }
     reasons__write(reasons, "Cannot Be Counted", stdout);

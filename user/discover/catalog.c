@@ -181,6 +181,30 @@ const struct operation *catalog__marked(struct catalog *catalog, const char *nam
     return &entry->operation;
 }
 
+const struct operation *catalog__detail(struct catalog *catalog, const char *name,
+                                        enum operation_role role, const struct operation *type)
+{
+    /* The key is not one that a function could have. */
+    g_autofree char *key = g_strdup_printf("%d %s", role, name);
+    struct entry *entry = g_hash_table_lookup(catalog->by_name, key);
+
+    if (!entry) {
+        entry = add_entry(catalog, key, role);
+        entry->operation.name = entry->operation.label = strchr(entry->operation.name, ' ') + 1;
+        entry->operation.type = type;
+    }
+    return &entry->operation;
+}
+
+void catalog__set_source(struct catalog *catalog, const struct operation *handler, const char *file,
+                         unsigned line)
+{
+    struct operation *operation = &entry_of(catalog, handler->id)->operation;
+
+    operation->file = g_string_chunk_insert_const(catalog->texts, file);
+    operation->line = line;
+}
+
 void catalog__mark_found(struct catalog *catalog, const struct operation *operation)
 {
     entry_of(catalog, operation->id)->found = true;

@@ -13,6 +13,10 @@ struct operation {
     bool polled;   /* its misses may be far hotter than its successes */
     bool can_miss; /* can find its queue full or empty */
     bool untimed;  /* an event, which has no length */
+
+    const struct operation *type; /* of a handler */
+    const char *file;             /* of a handler, or NULL */
+    unsigned line;
 };
 
 struct catalog;
@@ -24,6 +28,12 @@ void catalog__free(struct catalog *catalog);
 /* The catalog grows as plans are made. Operations keep their ids and addresses. */
 unsigned catalog__size(const struct catalog *catalog);
 const struct operation *catalog__get(const struct catalog *catalog, unsigned id);
+
+/* The detail (model/role.h) of that name, which is added if it is new. */
+const struct operation *catalog__detail(struct catalog *catalog, const char *name,
+                                        enum operation_role role, const struct operation *type);
+void catalog__set_source(struct catalog *catalog, const struct operation *handler, const char *file,
+                         unsigned line);
 
 /* Appends what a reader must know about the counts, as static strings. */
 void catalog__add_notes(const struct catalog *catalog, GPtrArray *notes);

@@ -312,6 +312,7 @@ static struct plan *empty_plan(struct binary *binary)
     plan->plan.bodies = g_array_new(false, false, sizeof(struct body));
     plan->plan.actor_types = g_array_new(false, false, sizeof(struct actor_type));
     g_array_set_clear_func(plan->plan.actor_types, actors__clear_type);
+    plan->plan.watches = g_array_new(false, false, sizeof(struct watch));
     plan->spans = g_array_new(false, false, sizeof(struct span));
     plan->flows = g_ptr_array_new_with_free_func((GDestroyNotify)flow__free);
     plan->known = g_hash_table_new(NULL, NULL);
@@ -339,6 +340,7 @@ struct plan *plan__new(struct catalog *catalog, struct binary *binary)
     index_spans(indexed(plan)->spans);
     sends__plan(&planner);
     actors__plan(&planner);
+    index_spans(indexed(plan)->spans);
     differences__plan(&planner);
     check_for_hidden_copies(&planner);
     g_array_sort(plan->sites, compare_sites);
@@ -354,6 +356,7 @@ void plan__free(struct plan *plan)
     g_array_unref(plan->gaps);
     g_array_unref(plan->bodies);
     g_array_unref(plan->actor_types);
+    g_array_unref(plan->watches);
     g_array_unref(indexed(plan)->spans);
     g_ptr_array_unref(indexed(plan)->flows);
     g_hash_table_unref(indexed(plan)->known);

@@ -54,6 +54,7 @@ struct plan {
     GArray *bodies; /* struct body */
 
     GArray *actor_types; /* struct actor_type */
+    GArray *watches;     /* struct watch */
 };
 
 /* Never fails: what cannot be analysed becomes a gap. Quick for a binary with no operations. */

@@ -68,7 +68,7 @@ void batch__plan(struct planner *planner, const struct copy *copies, size_t coun
 void differences__add_gap(struct planner *planner, const struct operation *operation);
 void differences__plan(struct planner *planner);
 
-/* actors.c: lists the actor types. */
+/* actors.c: lists the actor types, and plans their handlers, asks and panics. */
 void actors__plan(struct planner *planner);
 void actors__clear_type(void *type);
 

@@ -34,5 +34,11 @@ const struct preset aether_preset = {
     .spawn_prefix = "spawn_",
     .loops = (const char *const[]){"scheduler_thread", "aether_actor_thread", NULL},
     .waits = (const char *const[]){"scheduler_wait", "scheduler_start", NULL},
+    .dispatch_table = "dispatch_table",
+    .handler_infix = "_handle_",
+    .source_suffix = ".ae",
+    .ask = "scheduler_ask_message",
+    .panic = "aether_panic",
+    .death_hook = "aether_fire_death_hook",
     .statistics = "schedulers",
 };

@@ -23,6 +23,12 @@ struct preset {
     const char *step_suffix, *spawn_prefix;
     /* The functions in which its threads look for work, and in which main waits. NULL ends each. */
     const char *const *loops, *const *waits;
+    /* A step jumps through a `dispatch_table` to `<Actor><handler_infix><Message>`. */
+    const char *dispatch_table, *handler_infix;
+    const char *source_suffix; /* of the files that actors are written in */
+    const char *ask;           /* takes the target first, and a timeout in milliseconds fourth */
+    const char *panic;
+    const char *death_hook; /* called for each actor that a panic ends */
     const char *statistics; /* a variable in which the runtime counts its own work */
 };
 

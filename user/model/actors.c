@@ -64,5 +64,5 @@ void actors__sort(GArray *actors)
 
 bool actors__was_asked(const struct actor_profile *actor)
 {
-    return actor->asks.count.value > 0;
+    return actor->asks.count.value > 0 || actor->asks.timeouts.value > 0;
 }

@@ -4,6 +4,7 @@
 
 #include "model/groups.h"
 #include "model/measures.h"
+#include "output/actors.h"
 #include "output/findings.h"
 #include "output/format.h"
 #include "output/json.h"
@@ -348,6 +349,7 @@ void json__write(const struct views *views, FILE *out)
     array = set_array(root, "operations");
     for (guint i = 0; i < views->operations->len; i++)
         fill_operation(append_object(array), views->operations->pdata[i], profile->core_count);
+    json_object_set_new(root, "actors", actors__json(profile));
     array = set_array(root, "functions");
     for (guint i = 0; i < views->functions->len; i++)
         fill_function(append_object(array),

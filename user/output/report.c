@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "model/measures.h"
+#include "output/actors.h"
 #include "output/findings.h"
 #include "output/format.h"
 #include "output/groups.h"
@@ -264,6 +265,7 @@ void report__write(const struct views *views, FILE *out)
     write_summary(&views->summary, out);
     runs__write(views->profile, out);
     write_operations(views, out);
+    actors__write(views->profile, out);
     waste__write(views, out);
     groups__write(views, out);
     write_functions(views, out);

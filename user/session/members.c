@@ -42,8 +42,8 @@ static void add_member(struct profile *profile, const struct counting *counting,
         row.from_seconds = (double)(member->joined_ns - counting->roster->start_ns) / NS_PER_SECOND;
     counting__read_member(counting, member, own, profile->core_count);
     for (unsigned id = 0; id < count; id++) {
-        if (!own[id] || own[id]->role == ROLE_ANY_SEND || measures__never_ran(&own[id]->total) ||
-            measures__never_ran(&operations[id]->total))
+        if (!own[id] || own[id]->role == ROLE_ANY_SEND || role__is_detail(own[id]->role) ||
+            measures__never_ran(&own[id]->total) || measures__never_ran(&operations[id]->total))
             continue;
         row.operation = operations[id];
         row.count = own[id]->total.count;

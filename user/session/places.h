@@ -6,7 +6,7 @@
 #include "model/profile.h"
 #include "session/survey.h"
 
-#define PLACE_MAX_OPERATIONS 8
+#define PLACE_MAX_OPERATIONS 10
 
 struct place {
     const struct symbol *function; /* or NULL */

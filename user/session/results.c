@@ -2,12 +2,15 @@
 #include "session/results.h"
 
 #include "base/system.h"
+#include "session/actors.h"
 #include "session/atomics.h"
 #include "session/members.h"
 
 /* Calls that are in progress when probes start or stop are counted but not timed. */
 #define MIN_TIMED_SHARE 0.99
 #define MAX_LEAK 0.2
+
+#define UNSEEN_PROCESS "a process joined the cgroup and ended before aeprof saw it"
 
 static void mark_found(const struct plan *plan, bool *found)
 {
@@ -17,8 +20,8 @@ static void mark_found(const struct plan *plan, bool *found)
         found[g_array_index(plan->gaps, struct gap, i).operation->id] = true;
 }
 
-/* Indexed by operation id, with NULL for those that no binary has. */
-static struct operation_profile **add_operations(struct profile *profile,
+/* Indexed by operation id, with NULL for those that no binary has. Details go to `aside`. */
+static struct operation_profile **add_operations(struct profile *profile, struct profile *aside,
                                                  const struct survey *survey)
 {
     unsigned count = catalog__size(survey->catalog);
@@ -33,8 +36,8 @@ static struct operation_profile **add_operations(struct profile *profile,
 
         if (!found[id])
             continue;
-        out[id] =
-            profile__add_operation(profile, operation->name, operation->label, operation->role);
+        out[id] = profile__add_operation(role__is_detail(operation->role) ? aside : profile,
+                                         operation->name, operation->label, operation->role);
         out[id]->batch = operation->batch;
         out[id]->can_miss = operation->can_miss;
     }
@@ -196,6 +199,7 @@ struct profile *results__gather(const struct run_facts *facts, struct counting *
                                 struct sampler *sampler)
 {
     struct profile *profile = profile__new(system__cpu_count());
+    struct profile *aside = profile__new(profile->core_count);
     const struct catalog *catalog = counting->survey->catalog;
     g_autofree struct operation_profile **out = NULL;
     g_autofree double *leak_ns = NULL;
@@ -210,11 +214,13 @@ struct profile *results__gather(const struct run_facts *facts, struct counting *
     profile->samples = sampler__counts(sampler);
     timing__attribute(timing);
 
-    out = add_operations(profile, counting->survey);
+    out = add_operations(profile, aside, counting->survey);
     leak_ns = g_new0(double, catalog__size(catalog));
     counting__read(counting, out, profile->core_count, leak_ns);
-    if (sampler__unseen_processes(sampler))
-        mark_all_incomplete(profile, "a process joined the cgroup and ended before aeprof saw it");
+    if (sampler__unseen_processes(sampler)) {
+        mark_all_incomplete(profile, UNSEEN_PROCESS);
+        mark_all_incomplete(aside, UNSEEN_PROCESS);
+    }
     weight = sample_weight(profile, profile->sample_period_ns * profile->cycles_per_ns,
                            facts->duration_ns, prober__disturbed_ns(counting->prober));
     profile->sample_weight_ns = weight / profile->cycles_per_ns;
@@ -228,6 +234,8 @@ struct profile *results__gather(const struct run_facts *facts, struct counting *
     if (!facts->running_times)
         members__gather(profile, counting, out);
     atomics__count(profile, counting, out);
+    actors__gather(profile, counting, out, timing);
+    profile__free(aside);
     add_texts(profile, counting);
     explain_source(profile, sampler);
     if (!facts->running_times)

@@ -27,8 +27,8 @@ struct timing {
     const struct sampled_stack *stack;
     uint64_t serial;
     GArray *frames; /* innermost first */
-    bool in_step;
     struct usage usage;
+    bool in_step, in_type;
 };
 
 static void observe_stack(const struct sampled_stack *stack, void *context)
@@ -64,6 +64,10 @@ static void charge(struct timing *timing, const struct operation *operation)
     if (account->serial == timing->serial || timing->stack->thread->uncounted ||
         (operation->role == ROLE_ANY_SEND && timing->in_step))
         return;
+    /* Only the innermost step has its type and its handler charged. */
+    if (role__is_detail(operation->role) && (timing->in_step || timing->in_type))
+        return;
+    timing->in_type |= operation->role == ROLE_ACTOR;
     timing->in_step |= operation->role == ROLE_STEP;
     account->serial = timing->serial;
     account->samples[timing->stack->cpu] += timing->stack->samples;
@@ -91,7 +95,7 @@ static void add_elided(struct timing *timing, struct elided elided)
 
     /* Only the function itself: what is inlined at its entry was not running. */
     for (unsigned i = 0; place && i < place->operation_count; i++)
-        if (place->operations[i]->role == ROLE_ANY_SEND)
+        if (place->operations[i]->role == ROLE_ANY_SEND || place->operations[i]->role == ROLE_ACTOR)
             charge(timing, place->operations[i]);
     charge(timing, elided.operation);
     if (timing->profile) {
@@ -150,8 +154,8 @@ static void walk(struct timing *timing, const struct sampled_stack *sampled)
     g_array_set_size(timing->frames, 0);
     timing->stack = sampled;
     timing->serial++;
-    timing->in_step = false;
     timing->usage = (struct usage){0};
+    timing->in_step = timing->in_type = false;
     for (size_t i = 0; i < sampled->depth; i++) {
         const struct location *location = sampled->locations[i];
         struct elided elided = {0};

@@ -15,12 +15,13 @@ struct reply_slot {
     pthread_mutex_t mutex;
     pthread_cond_t answered;
     int ticket; /* a reply that comes too late has an older one */
-    bool ready;
+    bool ready, abandoned;
     void *data;
 };
 
-static struct reply_slot slots[THREADS] = {
-    [0 ... THREADS - 1] = {PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, 0, false, NULL}};
+static struct reply_slot slots[THREADS] = {[0 ... THREADS - 1] = {PTHREAD_MUTEX_INITIALIZER,
+                                                                  PTHREAD_COND_INITIALIZER, 0,
+                                                                  false, false, NULL}};
 
 static struct timespec deadline_after(int milliseconds)
 {
@@ -42,7 +43,7 @@ static int open_slot(int thread)
     int ticket = (slot->ticket / THREADS % (INT_MAX / THREADS - 1) + 1) * THREADS + thread;
 
     slot->ticket = ticket;
-    slot->ready = false;
+    slot->ready = slot->abandoned = false;
     slot->data = NULL;
     pthread_mutex_unlock(&slot->mutex);
     return ticket;
@@ -67,7 +68,8 @@ __attribute__((noinline)) void *scheduler_ask_message(struct actor *actor, void 
     void *reply = slot->data;
 
     actor->timeouts += !slot->ready;
-    slot->ready = true;
+    if (!slot->ready)
+        slot->abandoned = true;
     pthread_mutex_unlock(&slot->mutex);
     return reply;
 }
@@ -79,7 +81,7 @@ void scheduler_reply(struct actor *self, void *data, size_t size)
     if (!self->ticket)
         return;
     pthread_mutex_lock(&slot->mutex);
-    if (slot->ticket == self->ticket && !slot->ready) {
+    if (slot->ticket == self->ticket && !slot->abandoned) {
         slot->data = data && size ? malloc(size) : NULL;
         if (slot->data)
             memcpy(slot->data, data, size);

@@ -10,7 +10,7 @@
 #include "scenario.h"
 
 static const char usage[] =
-    "usage: actors [OPTIONS] mix|ping-pong|ring|faults|service|pipeline|crowd\n"
+    "usage: actors [OPTIONS] mix|ping-pong|questions|ring|faults|service|pipeline|crowd\n"
     "  --messages N   the length of the run (1000000; round trips for ping-pong)\n"
     "  --rate N       the service's requests per second (10000)\n"
     "  --seconds S    how long the service runs (1)\n"
@@ -44,8 +44,9 @@ uint64_t now_ns(void)
 static const struct scenario *find_scenario(const char *name)
 {
     static const struct scenario *const scenarios[] = {
-        &mix_scenario,      &ping_pong_scenario, &ring_scenario,    &faults_scenario,
-        &pipeline_scenario, &crowd_scenario,     &service_scenario, NULL};
+        &mix_scenario,   &ping_pong_scenario, &questions_scenario,
+        &ring_scenario,  &faults_scenario,    &pipeline_scenario,
+        &crowd_scenario, &service_scenario,   NULL};
 
     for (const struct scenario *const *each = scenarios; *each; each++)
         if (strcmp((*each)->name, name) == 0)

@@ -26,7 +26,7 @@ struct scenario {
 
 extern const struct scenario mix_scenario, ping_pong_scenario, ring_scenario, service_scenario;
 extern const struct scenario faults_scenario;
-extern const struct scenario pipeline_scenario, crowd_scenario;
+extern const struct scenario pipeline_scenario, crowd_scenario, questions_scenario;
 
 uint64_t now_ns(void);
 

@@ -264,11 +264,14 @@ static void place_sites(struct placement *placement, const struct plan *plan)
         if (site->kind == SITE_REGISTER)
             points__reserve(&placement->points, site->flow, site->tested);
     }
-    for (size_t turn = 0; turn < G_N_ELEMENTS(order); turn++) {
+    /* The details come last, so that they share the operations' counters and take no one's place.
+     */
+    for (size_t turn = 0; turn < 2 * G_N_ELEMENTS(order); turn++) {
         for (unsigned i = 0; i < plan->sites->len; i++) {
             const struct site *site = &g_array_index(plan->sites, struct site, i);
 
-            if (site->kind == order[turn])
+            if (site->kind == order[turn % G_N_ELEMENTS(order)] &&
+                role__is_detail(site->operation->role) == (turn >= G_N_ELEMENTS(order)))
                 placement->counted[i] = count_site(placement, site);
         }
     }

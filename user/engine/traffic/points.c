@@ -65,7 +65,7 @@ static void take_up(struct search *search, const struct flow *flow)
 /* Probes the cheapest instruction that runs as often as `node`. */
 static bool choose_in_run(struct search *search, uint32_t node, struct probe probe)
 {
-    struct choice best = {search->owner, PURPOSE_TRAFFIC, NULL, probe};
+    struct choice best = {search->owner, PURPOSE_TRAFFIC, NULL, probe, NULL};
     uint32_t first, last;
 
     flow__straight_run(search->flow, node, &first, &last);

@@ -39,6 +39,15 @@
     "a spike made it too hot to probe for a moment; use --patch, or launch the program under "     \
     "aeprof"
 
+#define GAVE_WAY                                                                                   \
+    "probing every handler would exceed the budget; use --patch, or launch the program under "     \
+    "aeprof"
+#define RESTED "they came too fast to follow them all within the budget; raise --budget"
+/* How long a spare group stays out before it is tried again. */
+#define REST_MS 500
+/* While there are bursts, spare groups get an eighth of what the steady ones leave. */
+#define SPARE_SHIFT 3
+
 static void begin_slot(struct group *group, uint64_t start_ns);
 
 static struct group_state *state_of(const struct group *group)
@@ -56,6 +65,7 @@ static void set_leak(const struct governor *governor)
     double share = USABLE_SHARE - (governor->hot->len ? LEAST_BURST_SHARE : 0);
 
     governor->programs->settings->leak = 1024 * share * governor->options.budget + 1;
+    governor->programs->settings->spare_shift = governor->hot->len ? SPARE_SHIFT : 0;
 }
 
 static void mark_wake(const struct group *group, bool in)
@@ -133,6 +143,10 @@ static void go_steady(struct group *group)
 {
     *state_of(group) = (struct group_state){.mode = group->governor->options.exact ? GROUP_UNLIMITED
                                                                                    : GROUP_STEADY};
+    if (group->purpose >= PURPOSE_TIMEOUTS && !group->governor->options.exact) {
+        state_of(group)->mode = GROUP_SPARE;
+        state_of(group)->patience = 2 + PURPOSE_DETAILS - group->purpose;
+    }
     set_phase(group, PHASE_STEADY);
     place(group, NEVER, NEVER);
     if (!link_of(group).multi)
@@ -325,11 +339,37 @@ static bool times_short_calls(const struct group *group)
     return margin_ns <= 0;
 }
 
+static gboolean on_rested(void *data)
+{
+    struct group *group = data;
+
+    group->timer = 0;
+    governor__start(group);
+    return G_SOURCE_REMOVE;
+}
+
+/* Spare groups get no bursts, which would take turns from the operations. */
+static void give_way(struct group *group)
+{
+    if (group->purpose == PURPOSE_DETAILS) {
+        give_up(group, GAVE_WAY);
+        return;
+    }
+    group->unseen.missed = RESTED;
+    set_phase(group, PHASE_OFF);
+    if (link_of(group).multi)
+        group->timer = g_timeout_add(REST_MS, on_rested, group);
+}
+
 static void on_trip(struct group *group)
 {
     const struct group_state *state = state_of(group);
 
     book_steady(group);
+    if (group->purpose >= PURPOSE_TIMEOUTS) {
+        give_way(group);
+        return;
+    }
     group->was_hot = group->is_new = true;
     group->cool_in_a_row = 0;
     /* The first burst comes soon, whatever it costs. The next ones wait for the budget. */
@@ -389,6 +429,10 @@ static void on_burst_end(struct group *group)
 
         tracking__observe(group->tracking, readings, state->open_ns);
     }
+    /* The actor types that share a step's probes bear the load of those. */
+    for (unsigned i = 0; i < gains->len; i++)
+        if (((struct ledger *)group->ledgers->pdata[i])->purpose == PURPOSE_DETAILS)
+            g_array_index(gains, struct gain, i).cost_ns = sum.cost_ns;
     for (unsigned i = 0; !group->unseen.saturated && i < gains->len; i++)
         ledger__add_burst(group->ledgers->pdata[i], &g_array_index(gains, struct gain, i),
                           state->delay_ns, length_ns, group->slot.length_ns);
@@ -494,8 +538,10 @@ void governor__stop(struct group *group)
 {
     struct gain sum;
 
-    if (group->phase == PHASE_OFF)
+    if (group->phase == PHASE_OFF) {
+        g_clear_handle_id(&group->timer, g_source_remove);
         return;
+    }
     state_of(group)->close_ns = 0;
     keeper__remove(group->governor->keeper, group->number);
     group->unseen = governor__settle(group);

@@ -121,9 +121,9 @@ static struct figure estimate_at(const struct ledger *ledger, const struct unsee
     struct figure scaled = scaling__estimate(
         ledger->scalings ? &ledger->scalings[cpu * QUANTITIES + quantity] : &no_bursts,
         unseen->time_ns, ledger->load_ns / MAX(ledger->plain_ns, 1));
-    struct figure gauged =
-        tracking__estimate(quantity == QUANTITY_COUNT ? unseen->tracking : NULL, &unseen->growth,
-                           unseen->time_ns, cpu < ledger->cpu_count ? (int)cpu : -1);
+    struct figure gauged = tracking__estimate(
+        quantity == QUANTITY_COUNT && ledger->purpose != PURPOSE_DETAILS ? unseen->tracking : NULL,
+        &unseen->growth, unseen->time_ns, cpu < ledger->cpu_count ? (int)cpu : -1);
     /* A gauge is far more precise, but only the bursts are sure to be of the operation itself. */
     bool agree =
         figure__known(gauged) &&

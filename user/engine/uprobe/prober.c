@@ -2,6 +2,7 @@
 #include "engine/uprobe/prober.h"
 
 #include "base/system.h"
+#include "engine/uprobe/asks.h"
 #include "engine/uprobe/latency.h"
 #include "engine/uprobe/subject.h"
 
@@ -25,6 +26,7 @@ struct prober {
     struct census *census;     /* with options.traffic */
     bool paused, stopped;
     unsigned cpu_count;
+    struct asks *asks;
     GPtrArray *subjects;
     GPtrArray *timers;    /* the operation of each */
     GHashTable *ended;    /* struct operation -> struct account, of the subjects that have gone */
@@ -45,12 +47,18 @@ struct prober *prober__new(const struct prober_options *options)
         .options = *options,
         .census = options->traffic ? census__new(options->attached) : NULL,
         .cpu_count = system__cpu_count(),
+        .asks = asks__new(),
         .subjects = g_ptr_array_new_with_free_func((GDestroyNotify)subject__free),
         .timers = g_ptr_array_new(),
         .ended = g_hash_table_new_full(NULL, NULL, NULL, account__free),
         .unprobed = g_hash_table_new(NULL, NULL),
     };
     return prober;
+}
+
+static const struct programs *programs_of(const struct prober *prober)
+{
+    return prober->governor ? prober->governor->programs : NULL;
 }
 
 static void each_group(const struct subject *subject, void (*act)(struct group *group))
@@ -77,6 +85,7 @@ void prober__free(struct prober *prober)
     prober__stop(prober);
     g_ptr_array_unref(prober->subjects);
     census__free(prober->census);
+    asks__free(prober->asks);
     governor__free(prober->governor);
     g_clear_error(&prober->failure);
     g_ptr_array_unref(prober->timers);
@@ -92,8 +101,10 @@ static void mark_unprobed(struct prober *prober, const GArray *choices, const ch
 
         if (choice->purpose == PURPOSE_TRAFFIC)
             census__refuse(prober->census, why);
-        else if (choice->purpose != PURPOSE_TIME)
+        else if (purpose__counts(choice->purpose))
             g_hash_table_insert(prober->unprobed, (void *)choice->operation, (void *)why);
+        if (choice->part)
+            g_hash_table_insert(prober->unprobed, (void *)choice->part, (void *)why);
     }
 }
 
@@ -106,7 +117,12 @@ void prober__add(struct prober *prober, const struct probe_request *request)
         census__choose(prober->census, request, subject->memory, choices);
     if (subject && choices->len && !prober->governor && !prober->failure)
         prober->governor = governor__new(&prober->options, &prober->failure);
+    asks__add_types(prober->asks, request);
+    if (prober->governor)
+        asks__publish(prober->asks, prober->governor->programs);
     if (!subject || !choices->len || !prober->governor) {
+        if (prober->failure)
+            asks__miss(prober->asks, request->plan, prober->failure->message);
         mark_unprobed(prober, choices,
                       prober->failure ? prober->failure->message
                                       : "a process ended before it could be probed");
@@ -186,6 +202,7 @@ void prober__forget(struct prober *prober, pid_t pid)
         if (subject->pid != pid)
             continue;
         keeper__sync(prober->governor->keeper);
+        asks__settle(prober->asks, subject);
         each_group(subject, governor__stop);
         programs__watch_forks(prober->governor->programs, pid, false);
         add_subject(prober->ended, subject);
@@ -194,6 +211,7 @@ void prober__forget(struct prober *prober, pid_t pid)
     }
     if (prober->census)
         census__forget(prober->census, pid);
+    asks__forget(prober->asks, programs_of(prober), pid);
 }
 
 void prober__pause(struct prober *prober, bool paused)
@@ -213,6 +231,7 @@ void prober__reset(struct prober *prober)
     for (unsigned i = 0; i < prober->timers->len; i++)
         programs__clear(prober->governor->programs, MAP_TIMERS, i);
     programs__clear(prober->governor->programs, MAP_CPUS, 0);
+    asks__reset(prober->asks, prober->governor->programs);
     wake__reset(prober->governor->wake);
     if (prober->census)
         census__reset(prober->census);
@@ -221,6 +240,10 @@ void prober__reset(struct prober *prober)
 
 void prober__stop(struct prober *prober)
 {
+    if (prober->governor)
+        keeper__sync(prober->governor->keeper);
+    for (unsigned i = 0; !prober->stopped && i < prober->subjects->len; i++)
+        asks__settle(prober->asks, prober->subjects->pdata[i]);
     prober->stopped = true;
     if (prober->census)
         census__stop(prober->census);
@@ -339,4 +362,9 @@ void prober__read_process(struct prober *prober, pid_t pid, struct measures *tot
             add_counts(&totals[((const struct operation *)key)->id],
                        &(struct measures){.count = figure__absent(value),
                                           .misses = figure__absent(value)});
+}
+
+void prober__read_asks(const struct prober *prober, struct profile *profile)
+{
+    asks__read(prober->asks, programs_of(prober), profile);
 }

@@ -60,3 +60,5 @@ void prober__read(struct prober *prober, struct operation_profile *const *out, u
 void prober__read_process(struct prober *prober, pid_t pid, struct measures *totals);
 /* The message traffic, or NULL if it was not asked for. The caller frees it. */
 struct traffic *prober__traffic(struct prober *prober);
+/* Fills in the asks and panics of profile->actors. They are whole only after prober__stop. */
+void prober__read_asks(const struct prober *prober, struct profile *profile);

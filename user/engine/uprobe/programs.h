@@ -32,6 +32,7 @@ struct programs {
     int event_program;
     int alarms;
     int traffic_events, step_functions;
+    int steps, type_accounts, open_asks, askers; /* the maps of bpf/asks.h */
     unsigned cpu_count;
     /* Shared with the kernel. */
     struct probe *probes;

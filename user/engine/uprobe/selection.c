@@ -4,6 +4,7 @@
  */
 #include "engine/uprobe/selection.h"
 
+#include "arch/registers.h"
 #include "arch/stub.h"
 #include "target/memory.h"
 
@@ -110,7 +111,7 @@ static uint32_t best_in_run(struct selector *selector, const struct flow *flow, 
 static void choose(struct selector *selector, const struct operation *operation,
                    enum purpose purpose, const struct flow *flow, uint32_t node, struct probe probe)
 {
-    struct choice choice = {operation, purpose, NULL, probe};
+    struct choice choice = {operation, purpose, NULL, probe, NULL};
 
     if (node != FLOW_NONE && is_usable(selector, flow, node)) {
         choice.instruction = &flow->nodes[node].instruction;
@@ -126,10 +127,12 @@ static void choose_counting(struct selector *selector, const struct site *site, 
     probe.effect[0][QUANTITY_MISSES] = first.misses;
     probe.effect[1][QUANTITY_COUNT] = second.count;
     probe.effect[1][QUANTITY_MISSES] = second.misses;
-    if (first.count || second.count || first.misses || second.misses)
+    if (first.count || second.count)
         choose(selector, site->operation,
-               first.count || second.count ? PURPOSE_COUNT : PURPOSE_MISSES, site->flow, node,
-               probe);
+               role__is_detail(site->operation->role) ? PURPOSE_DETAILS : PURPOSE_COUNT, site->flow,
+               node, probe);
+    else if (first.misses || second.misses)
+        choose(selector, site->operation, PURPOSE_MISSES, site->flow, node, probe);
 }
 
 /* An instruction that runs just when the branch has that outcome. */
@@ -271,6 +274,99 @@ static void choose_for_bodies(struct selector *selector)
             g_array_remove_index(selector->choices, i);
 }
 
+/* A type is counted by the probe that counts its step anyway. */
+static void share_steps(GArray *choices)
+{
+    g_autoptr(GHashTable) steps = g_hash_table_new(NULL, NULL);
+    struct choice *all = (struct choice *)choices->data;
+    unsigned kept = 0;
+
+    for (unsigned i = 0; i < choices->len; i++)
+        if (all[i].operation->role == ROLE_STEP && all[i].instruction)
+            g_hash_table_insert(steps, (void *)all[i].instruction, &all[i]);
+    for (unsigned i = 0; i < choices->len; i++) {
+        struct choice *step = g_hash_table_lookup(steps, all[i].instruction);
+
+        if (all[i].operation->role == ROLE_ACTOR && step && !step->part &&
+            step->probe.kind == all[i].probe.kind &&
+            memcmp(step->probe.effect, all[i].probe.effect, sizeof(step->probe.effect)) == 0)
+            step->part = g_steal_pointer(&all[i].operation);
+    }
+    for (unsigned i = 0; i < choices->len; i++)
+        if (all[i].operation)
+            all[kept++] = all[i];
+    g_array_set_size(choices, kept);
+}
+
+/* The cheapest instruction from `node` on at which these registers still have their values. */
+static uint32_t best_while_whole(struct selector *selector, const struct flow *flow, uint32_t node,
+                                 uint32_t registers)
+{
+    uint32_t first, last, best = FLOW_NONE;
+    bool read = false;
+
+    flow__straight_run(flow, node, &first, &last);
+    for (uint32_t i = node; i <= last; i++) {
+        const struct instruction *instruction = &flow->nodes[i].instruction;
+        bool usable = is_usable(selector, flow, i);
+
+        if (usable && (instruction->traits & TRAIT_EMULATED))
+            return i;
+        if (usable && best == FLOW_NONE)
+            best = i;
+        read |= instruction->reads & registers;
+        /* A hot counter may use a register that nothing reads any more. */
+        if ((instruction->writes & registers) || (read && !usable))
+            break;
+    }
+    return best;
+}
+
+static void choose_with_frame(struct selector *selector, const struct watch *watch, uint32_t node,
+                              enum probe_kind kind)
+{
+    unsigned base = 0;
+    int64_t offset = 0;
+
+    if (node != FLOW_NONE &&
+        !binary__cfa_at(selector->request->plan->binary,
+                        watch->flow->nodes[node].instruction.address, &base, &offset))
+        node = FLOW_NONE;
+    choose(selector, watch->operation, kind == PROBE_EXPIRY ? PURPOSE_TIMEOUTS : PURPOSE_ASKS,
+           watch->flow, node,
+           (struct probe){.kind = kind, .operand = base, .frame_offset = offset});
+}
+
+static void choose_for_ask(struct selector *selector, const struct watch *watch)
+{
+    const struct flow *flow = watch->flow;
+
+    choose_with_frame(selector, watch,
+                      best_while_whole(selector, flow, watch->node,
+                                       1U << watch->actor | 1U << REGISTER_FOURTH_ARGUMENT),
+                      PROBE_ASK);
+    for (uint32_t i = 0; i < flow->count; i++) {
+        if (flow->nodes[i].unreachable)
+            continue;
+        if (flow->nodes[i].instruction.flow == FLOW_RETURN)
+            choose_with_frame(selector, watch, i, PROBE_ANSWER);
+        else if (may_be_tail_call(selector, &flow->nodes[i]))
+            choose_with_frame(selector, watch, FLOW_NONE, PROBE_ANSWER);
+    }
+}
+
+static void choose_for_watch(struct selector *selector, const struct watch *watch)
+{
+    if (watch->kind == WATCH_ASK)
+        choose_for_ask(selector, watch);
+    else if (watch->kind == WATCH_EXPIRY)
+        choose_with_frame(selector, watch, best_in_run(selector, watch->flow, watch->node, false),
+                          PROBE_EXPIRY);
+    else
+        choose(selector, watch->operation, PURPOSE_PANICS, watch->flow, watch->node,
+               (struct probe){.kind = PROBE_PANIC, .operand = watch->actor});
+}
+
 static int by_operation(const void *left, const void *right)
 {
     const struct choice *a = left, *b = right;
@@ -289,7 +385,10 @@ GArray *selection__make(const struct probe_request *request, int memory)
     for (unsigned i = 0; i < sites->len; i++)
         if (!request->counted || !request->counted[i])
             choose_for_site(&selector, &g_array_index(sites, struct site, i));
+    share_steps(selector.choices);
     choose_for_bodies(&selector);
+    for (unsigned i = 0; i < request->plan->watches->len; i++)
+        choose_for_watch(&selector, &g_array_index(request->plan->watches, struct watch, i));
     g_hash_table_unref(selector.usable);
     g_array_sort(selector.choices, by_operation);
     return selector.choices;

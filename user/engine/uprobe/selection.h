@@ -10,13 +10,24 @@ enum purpose {
     PURPOSE_MISSES, /* kept apart, because an idle loop makes them hot */
     PURPOSE_TIME,
     PURPOSE_TRAFFIC, /* all of one binary's, whatever their operations */
+    /* The rest get only what the others leave of the budget. The last give way first. */
+    PURPOSE_TIMEOUTS,
+    PURPOSE_PANICS,
+    PURPOSE_ASKS,
+    PURPOSE_DETAILS, /* counts handlers */
 };
+
+static inline bool purpose__counts(enum purpose purpose)
+{
+    return purpose < PURPOSE_TIME || purpose == PURPOSE_DETAILS;
+}
 
 struct choice {
     const struct operation *operation;
     enum purpose purpose;
     const struct instruction *instruction; /* NULL: a site for which none will do */
     struct probe probe;                    /* without its slots */
+    const struct operation *part;          /* an actor type that the same hits count for, or NULL */
 };
 
 /* struct choice, by operation and purpose. `memory` is the process's. */

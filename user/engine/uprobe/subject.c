@@ -8,6 +8,9 @@
 /* Each group needs a thread to close it, so with more operations than this, they share groups. */
 #define MAX_COUNTING_GROUPS 64
 
+/* Details leave this many tallies to the operations of later processes. */
+#define RESERVED_TALLIES 1024
+
 #define NO_INSTRUCTION "one of its sites has no instruction that can be probed safely"
 
 static void group__free(void *data)
@@ -83,6 +86,24 @@ static struct group *add_group(struct subject *subject, struct governor *governo
     return group;
 }
 
+/* The ledger of an actor type whose steps the group's probes count as well. NULL without room. */
+static struct ledger *part_of(struct group *group, const struct operation *type)
+{
+    struct programs *programs = group->governor->programs;
+    struct ledger *ledger;
+
+    for (unsigned i = 0; i < group->ledgers->len; i++)
+        if (((struct ledger *)group->ledgers->pdata[i])->operation == type)
+            return group->ledgers->pdata[i];
+    if (programs__room(programs, SLOT_TALLY) <= RESERVED_TALLIES)
+        return NULL;
+    ledger = ledger__new(type, PURPOSE_DETAILS, programs__take(programs, SLOT_TALLY),
+                         programs->cpu_count);
+    ledger->affects[QUANTITY_COUNT] = true;
+    g_ptr_array_add(group->ledgers, ledger);
+    return ledger;
+}
+
 static void add_probe(struct group *group, struct ledger *ledger, const struct choice *choice,
                       unsigned timer)
 {
@@ -94,6 +115,14 @@ static void add_probe(struct group *group, struct ledger *ledger, const struct c
     probe->group = group->number;
     probe->tally = ledger->slot;
     probe->timer = timer;
+    if (choice->part) {
+        const struct ledger *part = part_of(group, choice->part);
+
+        probe->part = part ? part->slot + 1 : 0;
+        if (!part)
+            g_array_append_val(group->subject->unprobed,
+                               ((struct choice){.operation = choice->part}));
+    }
     binary__offset_of_address(group->subject->plan->binary, choice->instruction->address, &offset);
     g_array_append_val(group->offsets, offset);
     g_array_append_val(group->cookies, cookie);
@@ -107,6 +136,7 @@ static void add_ledger(struct group *group, const struct choice *choices, unsign
     struct programs *programs = group->governor->programs;
     struct ledger *ledger = ledger__new(choices->operation, choices->purpose,
                                         programs__take(programs, SLOT_TALLY), programs->cpu_count);
+    bool alone = !group->ledgers->len;
 
     g_ptr_array_add(group->ledgers, ledger);
     for (const struct choice *choice = choices; choice < choices + count; choice++) {
@@ -120,7 +150,7 @@ static void add_ledger(struct group *group, const struct choice *choices, unsign
     }
     /* Gauges are matched to the count of one operation. */
     g_clear_pointer(&group->tracking, tracking__free);
-    if (group->ledgers->len == 1 && group->purpose == PURPOSE_COUNT && group->subject->gauges)
+    if (alone && group->purpose == PURPOSE_COUNT && group->subject->gauges)
         group->tracking = tracking__new(programs->cpu_count);
 }
 
@@ -155,14 +185,16 @@ void subject__add_groups(struct subject *subject, struct governor *governor, con
     unsigned runs = 0, length;
 
     for (unsigned i = 0; i < choices->len; i += run_length(choices, i))
-        runs++;
+        runs += g_array_index(choices, struct choice, i).purpose <= PURPOSE_TIME;
     for (unsigned i = 0; i < choices->len; i += length) {
         const struct choice *first = &g_array_index(choices, struct choice, i);
         bool times = first->purpose == PURPOSE_TIME;
         unsigned timer = 0;
 
         length = run_length(choices, i);
-        if (!has_room(governor->programs, length)) {
+        if (!has_room(governor->programs, length) ||
+            (first->purpose == PURPOSE_DETAILS &&
+             programs__room(governor->programs, SLOT_TALLY) <= RESERVED_TALLIES)) {
             if (!times)
                 g_array_append_val(subject->unprobed, *first);
             continue;
@@ -170,7 +202,7 @@ void subject__add_groups(struct subject *subject, struct governor *governor, con
         if (times && !find_timer(timers, first->operation, &timer))
             continue;
         if (!group || times || group->purpose != first->purpose ||
-            group->ledgers->len > runs / MAX_COUNTING_GROUPS ||
+            (first->purpose < PURPOSE_TIME && group->ledgers->len > runs / MAX_COUNTING_GROUPS) ||
             group->offsets->len + length > MAX_LINK_PROBES)
             group = add_group(subject, governor, first->purpose);
         add_ledger(group, first, length, timer);
