@@ -76,6 +76,8 @@ static int64_t combine_wholes(const struct combiner *combiner, const struct fiel
         b = llround(MIN((double)b * combiner->sample_scale, 0x1p62));
     if (field->rule == MERGE_SUM || field->rule == MERGE_SAMPLES)
         return __builtin_add_overflow(a, b, &sum) ? INT64_MAX : sum;
+    if (field->rule == MERGE_ALL)
+        return b && (a || pair.fresh);
     if (field->rule == MERGE_BITS)
         return a | b;
     return field->rule == MERGE_MAX ? MAX(a, b) : a ?: b;

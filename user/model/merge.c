@@ -97,26 +97,43 @@ static uint32_t *combine_named(const struct combiner *combiner, const char *name
     return combiner__list(combiner, field, combiner->into, combiner->from);
 }
 
+/* Where a run's frames and threads are in the merged profile. */
+struct renumbering {
+    const uint32_t *frames, *threads;
+};
+
+static struct stack *copy_stack(GArray *into, const struct stack *source,
+                                struct renumbering numbers)
+{
+    struct stack stack = *source;
+
+    stack.thread = numbers.threads[source->thread];
+    stack.frames = g_new(uint32_t, stack.depth);
+    for (uint32_t level = 0; level < stack.depth; level++)
+        stack.frames[level] = numbers.frames[source->frames[level]];
+    g_array_append_val(into, stack);
+    return &g_array_index(into, struct stack, into->len - 1);
+}
+
 static void add_stacks(const struct combiner *combiner)
 {
     const struct profile *from = combiner->from;
+    struct profile *into = combiner->into;
     g_autofree uint32_t *frames = combine_named(combiner, "frames");
     g_autofree uint32_t *threads = combine_named(combiner, "threads");
+    struct renumbering numbers = {frames, threads};
     double carry = 0.5;
 
     for (unsigned i = 0; i < from->stacks->len; i++) {
-        const struct stack *source = &g_array_index(from->stacks, struct stack, i);
-        struct stack stack = *source;
+        struct stack *stack =
+            copy_stack(into->stacks, &g_array_index(from->stacks, struct stack, i), numbers);
 
-        stack.thread = threads[source->thread];
-        stack.samples = thin(source->samples, combiner->sample_scale, &carry);
-        stack.frames = g_new(uint32_t, stack.depth);
-        for (uint32_t level = 0; level < stack.depth; level++)
-            stack.frames[level] = frames[source->frames[level]];
-        if (!combiner->into->samples.has_waits)
-            stack.waited = (struct waited){0};
-        g_array_append_val(combiner->into->stacks, stack);
+        stack->samples = thin(stack->samples, combiner->sample_scale, &carry);
+        if (!into->samples.has_waits)
+            stack->waited = (struct waited){0};
     }
+    for (unsigned i = 0; i < from->lock_waits->len; i++)
+        copy_stack(into->lock_waits, &g_array_index(from->lock_waits, struct stack, i), numbers);
 }
 
 /* Before the run's time is added. Each stack's moments are thinned to the samples that it kept. */
@@ -203,7 +220,7 @@ static void settle_traffic(struct traffic *traffic)
 
 /* How many of the runs have each thing that a run may lack. */
 struct census {
-    unsigned waits, traffic, actors, timelines, trees;
+    unsigned waits, traffic, actors, atomics, timelines, trees;
 };
 
 static struct census take_census(const GPtrArray *runs)
@@ -217,6 +234,7 @@ static struct census take_census(const GPtrArray *runs)
         census.traffic += run->traffic && !run->traffic->why_none;
         census.actors += run->actors->len > 0;
         census.timelines += run->timeline->len || !run->samples.kept;
+        census.atomics += run->atomic_counts->len > 0;
         census.trees += run->tree && run->tree->nodes->len > 1;
     }
     return census;
@@ -226,6 +244,8 @@ static void settle(struct profile *merged, const GPtrArray *runs, struct census 
 {
     mark_partial_operations(merged, runs);
     actors__sort(merged->actors);
+    if (census.atomics < runs->len)
+        g_array_set_size(merged->atomic_counts, 0);
     if (census.traffic < runs->len)
         g_clear_pointer(&merged->traffic, traffic__free);
     if (merged->traffic) {
@@ -236,6 +256,8 @@ static void settle(struct profile *merged, const GPtrArray *runs, struct census 
     }
     if (census.actors && census.actors < runs->len)
         add_note(merged, "actor types are of the %u merged runs that have any", census.actors);
+    if (census.atomics && census.atomics < runs->len)
+        add_note(merged, "counts of atomics are left out, as not every merged run has them");
     if (census.waits && census.waits < runs->len)
         add_note(merged, "time off the CPU is left out, as not every merged run has it");
     if (census.timelines && census.timelines < runs->len)

@@ -34,19 +34,22 @@ const char *const figure_kinds[] = {
     NULL,
 };
 static const char *const roles[] = {
-    [ROLE_QUEUE] = "queue",
-    [ROLE_MESSAGE] = "message",
-    [ROLE_STEP] = "step",
-    [ROLE_SEND] = "send",
-    [ROLE_ANY_SEND] = "any_send",
-    [ROLE_FUNCTION] = "function",
-    NULL,
+    [ROLE_QUEUE] = "queue",       [ROLE_MESSAGE] = "message",
+    [ROLE_STEP] = "step",         [ROLE_SEND] = "send",
+    [ROLE_ANY_SEND] = "any_send", [ROLE_FUNCTION] = "function",
+    [ROLE_MARKED] = "marked",     NULL,
 };
 static const char *const activities[] = {
     [ACTIVITY_RUNNING] = "running",
     [ACTIVITY_BLOCKED] = "blocked",
     [ACTIVITY_RUNNABLE] = "runnable",
+    [ACTIVITY_CONTENDING] = "contending",
     NULL,
+};
+static const char *const uses[] = {
+    [USE_WORK] = "work",           [USE_SCHEDULING] = "scheduling",
+    [USE_IDLE] = "idle",           [USE_BACKPRESSURE] = "backpressure",
+    [USE_SPIN_LOCK] = "spin_lock", NULL,
 };
 
 static const char *const metrics[] = {
@@ -185,6 +188,9 @@ static const struct shape stack = {FIELDS(
     PLAIN("waits", waited.count, SUM),
     PLAIN("waits_variance", waited.count_variance, SUM),
     PLAIN("whole", whole, FIRST),
+    SPECIAL("use", use, CHOICE, FIRST, .choices = uses),
+    PLAIN("worker", worker, FIRST),
+    PLAIN("atomic", atomic, FIRST),
     UNSAVED(depth),
     SPECIAL("frames", frames, FRAMES, APART))};
 #undef ROW
@@ -215,7 +221,10 @@ static const struct shape sample_counts = {FIELDS(
     PLAIN("lost_events", lost_events, SUM),
     PLAIN("has_waits", has_waits, APART),
     PLAIN("lost_waits", lost_waits, SUM),
-    PLAIN("wait_weight_ns", wait_weight_ns, MAX))};
+    PLAIN("wait_weight_ns", wait_weight_ns, MAX),
+    PLAIN("user_mode_only", user_mode_only, SUM),
+    PLAIN("has_lock_waits", has_lock_waits, ALL),
+    PLAIN("lost_lock_waits", lost_lock_waits, SUM))};
 #undef ROW
 
 #define ROW struct process_node
@@ -345,6 +354,13 @@ static const struct shape run_value = {FIELDS(
     PLAIN("value", value, APART))};
 #undef ROW
 
+#define ROW struct atomic_count
+static const struct shape atomic_count = {FIELDS(
+    SPECIAL("object", object, MAYBE_TEXT, KEY),
+    PLAIN("address", address, KEY),
+    PLAIN("count", count, SUM))};
+#undef ROW
+
 /* Lists are saved in this order: each after those that it refers to, and the largest last. */
 #define ROW struct profile
 const struct shape profile_shape = {FIELDS(
@@ -367,10 +383,12 @@ const struct shape profile_shape = {FIELDS(
     NESTED("process_operations", process_counts, LIST, SUM, process_count),
     NESTED("runs", runs, LIST, APART, run_value),
     NESTED("actors", actors, LIST, SUM, actor),
+    NESTED("atomic_counts", atomic_counts, LIST, SUM, atomic_count),
     NESTED("traffic", traffic, OPTIONAL, SUM, traffic),
     NESTED("process_tree", tree, OPTIONAL, APART, process_tree),
     NESTED("frames", frames, LIST, APART, frame),
     NESTED("threads", threads, LIST, APART, thread),
+    NESTED("lock_waits", lock_waits, LIST, APART, stack),
     NESTED("stacks", stacks, LIST, APART, stack),
     NESTED("timeline", timeline, LIST, APART, moment),
     UNSAVED(texts),

@@ -37,6 +37,7 @@ enum merge_rule {
     MERGE_KEY,      /* rows with equal keys are merged, and others are listed one after another */
     MERGE_FIRST,    /* the first that is set */
     MERGE_SUM,      /* also of structs and lists, by their own rules; "or" for a bool */
+    MERGE_ALL,      /* "and" */
     MERGE_BITS,     /* "or" */
     MERGE_MAX,      /* the larger */
     MERGE_CYCLES,   /* a sum, at one clock rate */

@@ -275,7 +275,6 @@ static void check_stacks(struct decoder *decoder, const GArray *stacks)
 
         require(decoder, stack->thread < profile->threads->len, "thread");
         require(decoder, stack->core < profile->core_count, "core");
-        require(decoder, stack->activity < ACTIVITY_COUNT, "activity");
     }
 }
 
@@ -307,6 +306,7 @@ static void check_tree(struct decoder *decoder, const struct process_tree *tree)
 void decoder__finish(struct decoder *decoder)
 {
     check_stacks(decoder, decoder->profile->stacks);
+    check_stacks(decoder, decoder->profile->lock_waits);
     check_timeline(decoder);
     if (decoder->profile->tree)
         check_tree(decoder, decoder->profile->tree);
