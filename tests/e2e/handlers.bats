@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # Steps, cycles, asks and panics by actor type and handler, against the workload's own account.
+# shellcheck disable=SC2154 # start_target sets `target`
 
 load helpers
 load attach
