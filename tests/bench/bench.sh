@@ -239,6 +239,7 @@ for part in $PARTS; do
     off-cpu) "$(dirname "$0")/off_cpu.sh" ;;
     real-programs) "$(dirname "$0")/real_programs.sh" ;;
     tree) "$(dirname "$0")/tree.sh" ;;
+    diff) "$(dirname "$0")/diff.sh" ;;
     header) "$(dirname "$0")/header.sh" ;;
     pictures) "$(dirname "$0")/pictures.sh" "$@" ;;
     peer) beside_perf ;;

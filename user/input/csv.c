@@ -10,6 +10,9 @@
 /* How far avg_cycles may be from the total over the count: a spreadsheet may round all three. */
 #define ROUNDED_SHARE 0.011
 #define ROUNDED_CYCLES 0.51
+/* About what one sample stands for at the default rate. aeprof gives no total of under five. */
+#define SAMPLE_CYCLES 3e6
+#define LEAST_SAMPLED_CYCLES 5e6
 
 enum column {
     CORE,
@@ -26,6 +29,7 @@ static const char *const headings[COLUMNS] = {"core", "operation", "count", "tot
 /* One operation on all cores. */
 struct sums {
     double count, timed_count, cycles;
+    double sampled; /* those of the cycles that may have come from samples */
     bool uncounted; /* on some core */
 };
 
@@ -49,6 +53,11 @@ static bool parse_number(const char *text, char mark, double *number)
     bool fraction = false;
     char *end;
 
+    /* A spreadsheet's own quotient is #DIV/0! where the count is empty. */
+    if (!*text || *text == '#' || g_ascii_strcasecmp(text, "n/a") == 0) {
+        *number = NAN;
+        return true;
+    }
     for (const char *at = text; *at; at = g_utf8_next_char(at)) {
         gunichar letter = g_utf8_get_char(at);
 
@@ -62,8 +71,8 @@ static bool parse_number(const char *text, char mark, double *number)
             return false;
         }
     }
-    *number = *text ? g_ascii_strtod(plain->str, &end) : NAN;
-    return !*text || (!*end && *number >= 0 && *number < MAX_NUMBER);
+    *number = g_ascii_strtod(plain->str, &end);
+    return !*end && *number >= 0 && *number < MAX_NUMBER;
 }
 
 static const char *cell(const struct reader *reader, enum column column)
@@ -103,6 +112,10 @@ static void add_row(struct reader *reader, const char *name, const double number
     if (!isnan(count + cycles)) {
         sums->timed_count += count;
         sums->cycles += cycles;
+        /* A total that is just the count times the rounded average was worked out, not measured. */
+        if (cycles >= LEAST_SAMPLED_CYCLES &&
+            !(fabs(numbers[TOTAL] - count * numbers[AVERAGE]) <= 1))
+            sums->sampled += cycles;
     }
 }
 
@@ -209,8 +222,9 @@ static void set_value(struct series *series, double value)
     series->spread = statistics__spread(&value, 1);
 }
 
-static void finish_operation(gpointer key, gpointer value, gpointer digest)
+static void finish_operation(gpointer key, gpointer value, gpointer context)
 {
+    const struct digest *digest = context;
     struct series *count = key, *cycles = digest__find(digest, METRIC_CYCLES, count->name);
     const struct sums *sums = value;
 
@@ -219,10 +233,13 @@ static void finish_operation(gpointer key, gpointer value, gpointer digest)
     else
         set_value(count, sums->count);
     /* A core with too few samples has no cycles. The others stand for it, if they did the most. */
-    if (sums->timed_count > sums->count / 2)
-        set_value(cycles, sums->cycles / sums->timed_count);
-    else
+    if (sums->timed_count <= sums->count / 2) {
         cycles->why = "the CSV leaves its cycles empty";
+        return;
+    }
+    set_value(cycles, sums->cycles / sums->timed_count);
+    if (digest->origin == ORIGIN_CSV)
+        cycles->doubt = sqrt(sums->sampled * SAMPLE_CYCLES) / sums->timed_count;
 }
 
 struct digest *csv__read(const char *bytes, size_t size, GError **error)
@@ -252,8 +269,8 @@ struct digest *csv__read(const char *bytes, size_t size, GError **error)
         digest__free(reader.digest);
         return NULL;
     }
-    g_hash_table_foreach(sums, finish_operation, reader.digest);
     reader.digest->runs = 1;
     reader.digest->origin = reader.unlike_macros ? ORIGIN_CSV : ORIGIN_MACROS;
+    g_hash_table_foreach(sums, finish_operation, reader.digest);
     return reader.digest;
 }

@@ -68,9 +68,9 @@ static struct figure ratio_of(const struct comparison *comparison, const struct 
     struct noise noise = {0};
     struct figure ratio;
 
-    if (comparison->base->origin == ORIGIN_PROFILE)
+    if (comparison->base->origin == ORIGIN_PROFILE || change->base->doubt > 0)
         add_noise(&noise, change->base);
-    if (comparison->new->origin == ORIGIN_PROFILE)
+    if (comparison->new->origin == ORIGIN_PROFILE || change->new->doubt > 0)
         add_noise(&noise, change->new);
     if (noise.variance <= 0)
         return figure__exact(value);
@@ -172,7 +172,7 @@ static bool is_listed(const struct change *change, const struct stock *base,
         return true;
     /* The row of its count says that an operation came or went. */
     if (change->metric == METRIC_CYCLES)
-        return change->base && change->new;
+        return change->base && change->new && (change->base->runs || change->new->runs);
     if (change->metric == METRIC_CROWDING || !base->series[change->metric] ||
         !new->series[change->metric])
         return false;
@@ -277,9 +277,10 @@ struct comparison *comparison__new(const struct digest *base, const struct diges
     note_side(comparison->notes, "BASE", base);
     note_side(comparison->notes, "NEW", new);
     if (base->origin != ORIGIN_PROFILE || new->origin != ORIGIN_PROFILE)
-        g_ptr_array_add(comparison->notes,
-                        g_strdup("A CSV does not tell its noise, so its values are taken as they "
-                                 "stand. Recordings made with --runs tell it."));
+        g_ptr_array_add(
+            comparison->notes,
+            g_strdup("A CSV does not tell its noise. Values with a ~ are given that of sampling at "
+                     "the default rate, and others none. Recordings made with --runs tell it."));
     comparison->why = why_not(comparison, &before);
     if (comparison->why)
         comparison->outcome = OUTCOME_CANNOT_COMPARE;
