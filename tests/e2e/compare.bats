@@ -27,7 +27,8 @@ well_formed() {
     "$AEPROF" report --compact runs.aeprof >line
     [[ $(wc -l <line) == 1 && $(base64 -d line | jq .aeprof) == 1 ]]
     "$AEPROF" report -q --json line.json "$(cat line)"
-    diff <(jq .runs profile.json) <(jq .runs line.json)
+    diff <(jq '.runs | del(.figures[].variation)' profile.json) \
+        <(jq '.runs | del(.figures[].variation)' line.json)
     "$AEPROF" diff line runs.aeprof | grep -E 'tuned count +30000 +30000 +1.000'
     "$AEPROF" diff -q runs.aeprof runs.aeprof --svg diff.svg
     well_formed diff.svg

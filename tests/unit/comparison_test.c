@@ -6,6 +6,7 @@
 
 #include <cmocka.h>
 #include <math.h>
+#undef fail
 
 #include "input/compact.h"
 #include "input/csv.h"
@@ -100,13 +101,13 @@ static void quantiles_of_t_match_the_tables(G_GNUC_UNUSED void **state)
 
 static void a_spread_has_the_textbook_values(G_GNUC_UNUSED void **state)
 {
-    double few[] = {4, 100, 2, 3, 1}, many[200];
+    double few[] = {4, 155, 2, 3, 1, 9, 8, 7, 6, 5}, many[200];
     struct spread spread = statistics__spread(few, G_N_ELEMENTS(few));
 
-    assert_close(spread.mean, 22, 1e-9);
-    assert_close(spread.deviation, sqrt(7610.0 / 4), 1e-9);
-    assert_close(spread.trimmed.value, 3, 1e-9);
-    assert_close(spread.trimmed.error, sqrt(4.0 / 6), 1e-9);
+    assert_close(spread.mean, 20, 1e-9);
+    assert_close(spread.deviation, sqrt(20310.0 / 9), 1e-9);
+    assert_close(spread.trimmed.value, 5.5, 1e-9);
+    assert_close(spread.trimmed.error, sqrt(42.5 / 30), 1e-9);
     for (int i = 0; i < 200; i++)
         many[i] = 200 - i;
     spread = statistics__spread(many, G_N_ELEMENTS(many));
@@ -115,11 +116,9 @@ static void a_spread_has_the_textbook_values(G_GNUC_UNUSED void **state)
 
 static void identical_programs_pass_at_any_noise(G_GNUC_UNUSED void **state)
 {
-    static const struct model models[] = {{1, 1, .noise = 0.03},
-                                          {3, 1, .noise = 0.1},
-                                          {5, 1, .noise = 0.05},
-                                          {5, 1, .noise = 0.3},
-                                          {20, 1, .noise = 0.3}};
+    static const struct model models[] = {{1, 1, .noise = 0.03}, {2, 1, .noise = 0.3},
+                                          {3, 1, .noise = 0.1},  {5, 1, .noise = 0.05},
+                                          {5, 1, .noise = 0.3},  {20, 1, .noise = 0.3}};
 
     for (size_t i = 0; i < G_N_ELEMENTS(models); i++)
         assert_in_range(failures_in_200(models[i], models[i]), 0, 10);

@@ -3,11 +3,13 @@
 
 #include <errno.h>
 
+#include "base/system.h"
 #include "cli/arguments.h"
 #include "cli/console.h"
 #include "cli/trial.h"
 #include "model/merge.h"
 
+#define CHECKPOINT_SECONDS 5
 #define MAX_RUNS 10000
 /* A GLib timeout counts milliseconds in 32 bits. */
 #define MAX_TIMEOUT 4000000
@@ -52,17 +54,56 @@ bool repeat__check(struct repeat *repeat, bool plain, GError **error)
                               &repeat->timeout, error);
 }
 
+struct harvest {
+    struct outputs *outputs;
+    GPtrArray *runs;     /* struct profile: those that succeeded */
+    GPtrArray *failures; /* how the others ended, until there is a profile to note it in */
+    int status;          /* of the first run that failed, or of what ended the series */
+    uint64_t saved_ns;
+};
+
 static void free_run(gpointer profile)
 {
     profile__free(profile);
 }
 
-/* Returns the status of the first run that failed, or of what ended the series. */
-static int gather(const struct repeat *repeat, const struct session_options *options, bool quiet,
-                  GPtrArray *runs, GPtrArray *failures)
+/* Writes every output, or only the recordings. There is at least one run. */
+static bool write_runs(struct harvest *harvest, bool all)
 {
-    int status = 0;
+    struct profile *first = harvest->runs->pdata[0], *merged;
+    g_autoptr(GError) error = NULL;
+    bool written;
 
+    for (guint i = 0; i < harvest->failures->len; i++)
+        runs__add(first, METRIC_FAILED, harvest->failures->pdata[i], figure__exact(1));
+    g_ptr_array_set_size(harvest->failures, 0);
+    merged = harvest->runs->len == 1 ? first : merge__profiles(harvest->runs, &error);
+    written = merged && (all ? outputs__write(harvest->outputs, merged)
+                             : outputs__checkpoint(harvest->outputs, merged, &error));
+    if (error)
+        console__fail(error);
+    if (merged != first)
+        profile__free(merged);
+    harvest->saved_ns = system__now_ns();
+    return written;
+}
+
+static void keep(struct harvest *harvest, struct trial *trial)
+{
+    if (trial->profile)
+        g_ptr_array_add(harvest->runs, g_steal_pointer(&trial->profile));
+    else
+        g_ptr_array_add(harvest->failures, g_strconcat(trial->failure, ", and is left out", NULL));
+    if (!harvest->status)
+        harvest->status = trial->status;
+    if (harvest->runs->len && outputs__have_checkpoints(harvest->outputs) &&
+        system__now_ns() - harvest->saved_ns > CHECKPOINT_SECONDS * NS_PER_SECOND)
+        write_runs(harvest, false);
+}
+
+static void gather(const struct repeat *repeat, const struct session_options *options,
+                   struct harvest *harvest)
+{
     for (unsigned i = 0; i < repeat->warmup + repeat->runs; i++) {
         bool warms = i < repeat->warmup;
         g_autofree char *which =
@@ -70,25 +111,20 @@ static int gather(const struct repeat *repeat, const struct session_options *opt
                   : g_strdup_printf("run %u of %u", i - repeat->warmup + 1, repeat->runs);
         struct trial trial;
 
-        if (!quiet)
+        if (!outputs__quiet(harvest->outputs))
             console__say("%s", which);
         trial = trial__run(options, repeat->timeout);
-        if (trial.last)
-            return trial.status;
+        if (trial.last) {
+            harvest->status = trial.status;
+            return;
+        }
         if (trial.failure)
             console__say("%s %s, and is left out", which, trial.failure);
-        if (warms) {
-            profile__free(trial.profile);
-            g_free(trial.failure);
-        } else if (trial.profile) {
-            g_ptr_array_add(runs, trial.profile);
-        } else {
-            g_ptr_array_add(failures, g_strconcat(trial.failure, ", and is left out", NULL));
-            g_free(trial.failure);
-            status = status ? status : trial.status;
-        }
+        if (!warms)
+            keep(harvest, &trial);
+        profile__free(trial.profile);
+        g_free(trial.failure);
     }
-    return status;
 }
 
 int repeat__profile(const struct repeat *repeat, const struct session_options *options,
@@ -96,23 +132,13 @@ int repeat__profile(const struct repeat *repeat, const struct session_options *o
 {
     g_autoptr(GPtrArray) runs = g_ptr_array_new_with_free_func(free_run);
     g_autoptr(GPtrArray) failures = g_ptr_array_new_with_free_func(g_free);
-    int status = gather(repeat, options, outputs__quiet(outputs), runs, failures);
-    g_autoptr(GError) error = NULL;
-    struct profile *merged;
+    struct harvest harvest = {outputs, runs, failures, .saved_ns = system__now_ns()};
 
-    if (!runs->len) {
-        if (failures->len)
-            console__say("no run succeeded, so nothing was written; try the command without --runs "
-                         "and --timeout");
-        return status;
-    }
-    merged = runs->len == 1 ? g_ptr_array_steal_index(runs, 0) : merge__profiles(runs, &error);
-    if (!merged)
-        return console__fail(error);
-    for (guint i = 0; i < failures->len; i++)
-        runs__add(merged, METRIC_FAILED, failures->pdata[i], figure__exact(1));
-    if (!outputs__write(outputs, merged))
-        status = EXIT_OWN_FAILURE;
-    profile__free(merged);
-    return status;
+    gather(repeat, options, &harvest);
+    if (runs->len)
+        return write_runs(&harvest, true) ? harvest.status : EXIT_OWN_FAILURE;
+    if (failures->len)
+        console__say("no run succeeded, so nothing was written; try the command without --runs "
+                     "and --timeout");
+    return harvest.status;
 }

@@ -61,6 +61,15 @@ static void allow_for_crowding(const struct comparison *comparison, struct figur
     ratio->high = isnan(before) ? INFINITY : ratio->high / (1 - before);
 }
 
+/* A few runs may agree by luck, so the assumed noise may at most double what they earn. */
+static double freedom_of(struct noise noise, const struct change *change)
+{
+    double base = change->base->spread.trimmed.freedom, new = change->new->spread.trimmed.freedom;
+    double welch = noise.unsure > 0 ? pow(noise.variance, 2) / noise.unsure : INFINITY;
+
+    return base > 0 && new > 0 ? fmin(welch, 2 * (base + new)) : welch;
+}
+
 static struct figure ratio_of(const struct comparison *comparison, const struct change *change,
                               double risk)
 {
@@ -74,9 +83,7 @@ static struct figure ratio_of(const struct comparison *comparison, const struct 
         add_noise(&noise, change->new);
     if (noise.variance <= 0)
         return figure__exact(value);
-    reach = exp(sqrt(noise.variance) *
-                statistics__t_quantile(
-                    risk / 2, noise.unsure > 0 ? pow(noise.variance, 2) / noise.unsure : INFINITY));
+    reach = exp(sqrt(noise.variance) * statistics__t_quantile(risk / 2, freedom_of(noise, change)));
     ratio = figure__estimate(value, value / reach, value * reach);
     if (change->metric == METRIC_WALL)
         allow_for_crowding(comparison, &ratio);

@@ -7,6 +7,8 @@
 #include <stdlib.h>
 
 #define TRIMMED_PART 5
+/* With fewer values, the error of a trimmed mean comes out too small too often. */
+#define LEAST_TO_TRIM 10
 /* Beyond this, t is as good as normal. */
 #define MOST_FREEDOM 1000
 #define BISECTIONS 50
@@ -49,7 +51,7 @@ static double squares_of(const double *sorted, size_t count, size_t cut)
 
 struct spread statistics__spread(double *values, size_t count)
 {
-    size_t cut = count / TRIMMED_PART, kept = count - 2 * cut;
+    size_t cut = count < LEAST_TO_TRIM ? 0 : count / TRIMMED_PART, kept = count - 2 * cut;
     struct spread spread = {0};
 
     qsort(values, count, sizeof(*values), by_value);

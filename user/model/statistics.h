@@ -12,7 +12,7 @@ struct center {
 
 struct spread {
     double mean, deviation, min, p95, p99, max;
-    /* The mean without the highest and the lowest fifth, which one disturbed run cannot move. */
+    /* The mean, of ten values or more without the highest and the lowest fifth. */
     struct center trimmed;
 };
 
