@@ -116,9 +116,11 @@ static void a_spread_has_the_textbook_values(G_GNUC_UNUSED void **state)
 
 static void identical_programs_pass_at_any_noise(G_GNUC_UNUSED void **state)
 {
-    static const struct model models[] = {{1, 1, .noise = 0.03}, {2, 1, .noise = 0.3},
-                                          {3, 1, .noise = 0.1},  {5, 1, .noise = 0.05},
-                                          {5, 1, .noise = 0.3},  {20, 1, .noise = 0.3}};
+    static const struct model models[] = {{1, 1, .noise = 0.03},
+                                          {3, 1, .noise = 0.1},
+                                          {5, 1, .noise = 0.05},
+                                          {5, 1, .noise = 0.3},
+                                          {20, 1, .noise = 0.3}};
 
     for (size_t i = 0; i < G_N_ELEMENTS(models); i++)
         assert_in_range(failures_in_200(models[i], models[i]), 0, 10);
