@@ -58,10 +58,11 @@ assert_pipeline_graph() {
 }
 
 # bats test_tags=vm
-@test "the graph is the same with every call probed" {
-    profile --actors --exact -- "$WORKLOADS/actors-plain" --rate $((400 / SLOWNESS)) \
-        --seconds "$((5 * SLOWNESS))e-2" pipeline
-    assert_pipeline_graph 20
+@test "a ring of nested steps has an exact graph with every call probed" {
+    profile --actors --exact -- "$WORKLOADS/actors-plain" --messages 100 ring
+    assert_exactly "$(edge Node Node).messages" 100
+    assert_exactly "$(edge main Node).messages" 1
+    assert_exactly "$(actor Node).backlog" 0
 }
 
 @test "after attaching, a backlog is relative and a wait is a lower bound" {
