@@ -133,11 +133,18 @@ static void beside(void *(*other)(void *), void (*own)(void))
     pthread_join(thread, NULL);
 }
 
-static NOINLINE void deadlock(void)
+static NOINLINE void *deadlock(void *unused)
 {
     pthread_mutex_lock(&mutex);
     pthread_mutex_lock(&mutex);
     puts("not reached");
+    return unused;
+}
+
+static void give_up(void)
+{
+    usleep(PHASE_NS / 1000);
+    exit(EXIT_SUCCESS);
 }
 
 int main(int argc, char **argv)
@@ -158,7 +165,7 @@ int main(int argc, char **argv)
     } else if (strcmp(mode, "park") == 0) {
         beside(park, meet);
     } else if (strcmp(mode, "deadlock") == 0) {
-        deadlock();
+        beside(deadlock, give_up);
     } else {
         fputs("usage: wasteful phases|mutex|spin-lock|park|deadlock\n", stderr);
         return EXIT_FAILURE;

@@ -121,6 +121,18 @@ static void follow(struct search *search, uint32_t node, unsigned length)
     }
 }
 
+/* An interrupt can come one quick instruction later still, when the two retire together. */
+static uint64_t locked_at(const struct step *steps, uint32_t i)
+{
+    if (steps[i].traits & TRAIT_LOCKED)
+        return steps[i].address;
+    if (i && steps[i - 1].traits & TRAIT_LOCKED && steps[i].ways_in == 1 &&
+        steps[i].flow == FLOW_NEXT &&
+        !(steps[i].traits & (TRAIT_LOADS | TRAIT_STORES | TRAIT_PINNED | TRAIT_PAUSE)))
+        return steps[i - 1].address;
+    return 0;
+}
+
 static GArray *marks_of(const uint8_t *code, size_t size, uint64_t address)
 {
     g_autoptr(GArray) decoded = decode(code, size, address);
@@ -136,7 +148,7 @@ static GArray *marks_of(const uint8_t *code, size_t size, uint64_t address)
     }
     for (uint32_t i = 0; i < decoded->len; i++) {
         struct mark mark = {steps[i].address + steps[i].length,
-                            {steps[i].spin, steps[i].traits & TRAIT_LOCKED ? steps[i].address : 0}};
+                            {steps[i].spin, locked_at(steps, i)}};
 
         if (steps[i].successors[0] != NOWHERE && (mark.conduct.spin || mark.conduct.atomic))
             g_array_append_val(marks, mark);

@@ -6,7 +6,7 @@
 #define MIN_NS 50e6
 #define STALLED_SHARE 0.1
 #define HOT_SHARE 0.5
-#define HOT_SHARE_OF_RUN 0.1
+#define HOT_SHARE_OF_CPU 0.1
 /* Below this a handler is hot because it runs often, and its cost is that of the messages. */
 #define HOT_NS_PER_STEP 1000
 #define STUCK_NS 1e9
@@ -17,7 +17,7 @@
 struct inquiry {
     const struct profile *profile;
     const struct waste *waste;
-    double run_ns;
+    double run_ns, cpu_ns;
     GArray *findings;
 };
 
@@ -76,6 +76,8 @@ static void find_stalls(const struct inquiry *inquiry, enum stall_kind kind,
 {
     g_autoptr(GHashTable) sums = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     g_autoptr(GPtrArray) order = g_ptr_array_new();
+    /* On a busy machine a thread spins for only a part of its wait. */
+    double whole_ns = kind == STALL_FUTEX ? inquiry->run_ns : MIN(inquiry->run_ns, inquiry->cpu_ns);
 
     for (guint i = 0; i < inquiry->waste->stalls->len; i++) {
         const struct stall *stall = &g_array_index(inquiry->waste->stalls, struct stall, i);
@@ -97,7 +99,7 @@ static void find_stalls(const struct inquiry *inquiry, enum stall_kind kind,
     for (guint i = 0; i < order->len; i++) {
         const struct finding *sum = order->pdata[i];
 
-        if (at_least(sum->ns) >= MAX(MIN_NS, STALLED_SHARE * inquiry->run_ns))
+        if (at_least(sum->ns) >= MAX(MIN_NS, STALLED_SHARE * whole_ns))
             add(inquiry, *sum);
     }
 }
@@ -128,7 +130,7 @@ static void find_hot_handler(const struct inquiry *inquiry)
     share = figure__share(hottest->samples, samples);
     ns = figure__from_events(hottest->samples, profile->sample_weight_ns);
     if (at_least(share) >= HOT_SHARE &&
-        at_least(ns) >= MAX(MIN_NS, HOT_SHARE_OF_RUN * inquiry->run_ns) &&
+        at_least(ns) >= MAX(MIN_NS, HOT_SHARE_OF_CPU * MIN(inquiry->run_ns, inquiry->cpu_ns)) &&
         (!figure__known(hottest->steps) || at_least(ns) >= HOT_NS_PER_STEP * hottest->steps.value))
         add(inquiry, (struct finding){FINDING_HOT_HANDLER, hottest->name, hottest->file,
                                       hottest->line, share, ns});
@@ -160,7 +162,7 @@ static int by_kind(const void *left, const void *right)
 
 GArray *findings__of(const struct profile *profile, const struct waste *waste)
 {
-    const struct inquiry inquiry = {profile, waste, profile->seconds * 1e9,
+    const struct inquiry inquiry = {profile, waste, profile->seconds * 1e9, waste->total.samples * profile->sample_weight_ns,
                                     g_array_new(false, false, sizeof(struct finding))};
 
     for (guint i = 0; i < profile->actors->len; i++)

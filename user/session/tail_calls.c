@@ -19,6 +19,7 @@ struct call_site {
 struct tail_calls {
     GHashTable *leavers; /* struct symbol -> struct leaver */
     GHashTable *sites;   /* struct location -> struct call_site */
+    GHashTable *landings; /* struct symbol -> GPtrArray of the steps, as leavers, that jump to it */
 };
 
 /* Whether it has a jump out of the function: to `callee`, or with NULL, to anywhere. */
@@ -41,6 +42,41 @@ static void call_site__free(void *data)
     g_free(data);
 }
 
+static void add_landings(struct tail_calls *tail_calls, struct leaver *step)
+{
+    const struct flow *flow = step->body->flow;
+
+    for (uint32_t i = 0; i < flow->count; i++) {
+        const struct instruction *jump = &flow->nodes[i].instruction;
+        const struct symbol *target = NULL;
+        GPtrArray *steps;
+
+        if (jump->flow != FLOW_CALL && jump->target && flow->nodes[i].taken == FLOW_NONE)
+            target = binary__function_at(step->entry.binary, jump->target);
+        if (!target || target->address != jump->target)
+            continue;
+        steps = g_hash_table_lookup(tail_calls->landings, target);
+        if (!steps) {
+            steps = g_ptr_array_new();
+            g_hash_table_insert(tail_calls->landings, (void *)target, steps);
+        }
+        g_ptr_array_add(steps, step);
+    }
+}
+
+static void add_leaver(struct tail_calls *tail_calls, const struct leaver *leaver)
+{
+    const struct symbol *function = binary__function_at(leaver->entry.binary, leaver->entry.address);
+    struct leaver *kept;
+
+    if (g_hash_table_contains(tail_calls->leavers, function))
+        return;
+    kept = g_memdup2(leaver, sizeof(*leaver));
+    g_hash_table_insert(tail_calls->leavers, (void *)function, kept);
+    if (leaver->body->operation->role == ROLE_STEP)
+        add_landings(tail_calls, kept);
+}
+
 struct tail_calls *tail_calls__new(const struct survey *survey)
 {
     struct tail_calls *tail_calls = g_new(struct tail_calls, 1);
@@ -48,6 +84,7 @@ struct tail_calls *tail_calls__new(const struct survey *survey)
 
     tail_calls->leavers = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     tail_calls->sites = g_hash_table_new_full(NULL, NULL, NULL, call_site__free);
+    tail_calls->landings = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_ptr_array_unref);
     for (const GList *item = plans; item; item = item->next) {
         const struct plan *plan = item->data;
 
@@ -57,9 +94,7 @@ struct tail_calls *tail_calls__new(const struct survey *survey)
             struct leaver leaver = {body, {plan->binary, entry, LOCATION_EXECUTING}};
 
             if (jumps_out(body->flow, NULL))
-                g_hash_table_insert(tail_calls->leavers,
-                                    (void *)binary__function_at(plan->binary, entry),
-                                    g_memdup2(&leaver, sizeof(leaver)));
+                add_leaver(tail_calls, &leaver);
         }
     }
     return tail_calls;
@@ -71,6 +106,7 @@ void tail_calls__free(struct tail_calls *tail_calls)
         return;
     g_hash_table_unref(tail_calls->leavers);
     g_hash_table_unref(tail_calls->sites);
+    g_hash_table_unref(tail_calls->landings);
     g_free(tail_calls);
 }
 
@@ -103,6 +139,17 @@ static void add_callee(const struct tail_calls *tail_calls, struct call_site *si
         g_ptr_array_add(site->leavers, leaver);
 }
 
+/* A step that spends all its time after a tail call is never itself seen below the call site. */
+static void add_jumping_steps(const struct tail_calls *tail_calls, struct call_site *site,
+                              const struct symbol *callee)
+{
+    const GPtrArray *steps = g_hash_table_lookup(tail_calls->landings, callee);
+
+    for (unsigned i = 0; steps && i < steps->len; i++)
+        if (!g_ptr_array_find(site->leavers, steps->pdata[i], NULL))
+            g_ptr_array_add(site->leavers, steps->pdata[i]);
+}
+
 void tail_calls__observe(struct tail_calls *tail_calls, const struct location *caller,
                          const struct symbol *callee)
 {
@@ -123,6 +170,8 @@ void tail_calls__observe(struct tail_calls *tail_calls, const struct location *c
     }
     if (site->open)
         add_callee(tail_calls, site, callee);
+    if (!site->direct)
+        add_jumping_steps(tail_calls, site, callee);
 }
 
 struct elided tail_calls__between(struct tail_calls *tail_calls, const struct location *caller,

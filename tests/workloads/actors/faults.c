@@ -147,7 +147,7 @@ static bool run(const struct settings *settings)
         tell(tellers[1], WORK);
         usleep(2 * HOLD_MICROSECONDS);
     }
-    for (int i = 0; i < ns / WRITE_NS / 2; i++)
+    for (int i = 0; i < ns / WRITE_NS; i++)
         tell(logger, WORK);
     tell(parser, STOP);
     tell(logger, STOP);
