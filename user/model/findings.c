@@ -162,7 +162,8 @@ static int by_kind(const void *left, const void *right)
 
 GArray *findings__of(const struct profile *profile, const struct waste *waste)
 {
-    const struct inquiry inquiry = {profile, waste, profile->seconds * 1e9, waste->total.samples * profile->sample_weight_ns,
+    const struct inquiry inquiry = {profile, waste, profile->seconds * 1e9,
+                                    waste->total.samples * profile->sample_weight_ns,
                                     g_array_new(false, false, sizeof(struct finding))};
 
     for (guint i = 0; i < profile->actors->len; i++)

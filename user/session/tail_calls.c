@@ -17,8 +17,8 @@ struct call_site {
 };
 
 struct tail_calls {
-    GHashTable *leavers; /* struct symbol -> struct leaver */
-    GHashTable *sites;   /* struct location -> struct call_site */
+    GHashTable *leavers;  /* struct symbol -> struct leaver */
+    GHashTable *sites;    /* struct location -> struct call_site */
     GHashTable *landings; /* struct symbol -> GPtrArray of the steps, as leavers, that jump to it */
 };
 
@@ -66,7 +66,8 @@ static void add_landings(struct tail_calls *tail_calls, struct leaver *step)
 
 static void add_leaver(struct tail_calls *tail_calls, const struct leaver *leaver)
 {
-    const struct symbol *function = binary__function_at(leaver->entry.binary, leaver->entry.address);
+    const struct symbol *function =
+        binary__function_at(leaver->entry.binary, leaver->entry.address);
     struct leaver *kept;
 
     if (g_hash_table_contains(tail_calls->leavers, function))
@@ -84,7 +85,8 @@ struct tail_calls *tail_calls__new(const struct survey *survey)
 
     tail_calls->leavers = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     tail_calls->sites = g_hash_table_new_full(NULL, NULL, NULL, call_site__free);
-    tail_calls->landings = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_ptr_array_unref);
+    tail_calls->landings =
+        g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_ptr_array_unref);
     for (const GList *item = plans; item; item = item->next) {
         const struct plan *plan = item->data;
 
