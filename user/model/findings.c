@@ -104,36 +104,39 @@ static void find_stalls(const struct inquiry *inquiry, enum stall_kind kind,
     }
 }
 
+static bool add_if_hot(const struct inquiry *inquiry, const struct handler_profile *handler,
+                       uint64_t step_samples)
+{
+    struct figure share = figure__share(MIN(handler->samples, step_samples), step_samples);
+    struct figure ns = figure__from_events(handler->samples, inquiry->profile->sample_weight_ns);
+
+    if (at_least(share) < HOT_SHARE ||
+        at_least(ns) < MAX(MIN_NS, HOT_SHARE_OF_CPU * MIN(inquiry->run_ns, inquiry->cpu_ns)) ||
+        (figure__known(handler->steps) && at_least(ns) < HOT_NS_PER_STEP * handler->steps.value))
+        return false;
+    add(inquiry, (struct finding){FINDING_HOT_HANDLER, handler->name, handler->file, handler->line,
+                                  share, ns});
+    return true;
+}
+
+/* Where no one handler can be told, as after a tail call, its type is named. */
 static void find_hot_handler(const struct inquiry *inquiry)
 {
-    const struct profile *profile = inquiry->profile;
-    const struct handler_profile *hottest = NULL;
+    const GArray *actors = inquiry->profile->actors;
+    const struct actor_profile *hottest = (const void *)actors->data;
     uint64_t samples = 0;
-    unsigned handlers = 0;
-    struct figure share, ns;
 
-    for (guint i = 0; i < profile->actors->len; i++) {
-        const struct actor_profile *actor =
-            &g_array_index(profile->actors, struct actor_profile, i);
-
-        samples += actor->samples;
-        for (guint j = 0; j < actor->handlers->len; j++, handlers++) {
-            const struct handler_profile *handler =
-                &g_array_index(actor->handlers, struct handler_profile, j);
-
-            if (!hottest || handler->samples > hottest->samples)
-                hottest = handler;
-        }
-    }
-    if (handlers < 2 || !inquiry->waste->timed || hottest->samples > samples)
+    for (guint i = 0; i < actors->len; i++)
+        samples += hottest[i].samples;
+    if (!samples || !inquiry->waste->timed || (actors->len == 1 && hottest->handlers->len < 2))
         return;
-    share = figure__share(hottest->samples, samples);
-    ns = figure__from_events(hottest->samples, profile->sample_weight_ns);
-    if (at_least(share) >= HOT_SHARE &&
-        at_least(ns) >= MAX(MIN_NS, HOT_SHARE_OF_CPU * MIN(inquiry->run_ns, inquiry->cpu_ns)) &&
-        (!figure__known(hottest->steps) || at_least(ns) >= HOT_NS_PER_STEP * hottest->steps.value))
-        add(inquiry, (struct finding){FINDING_HOT_HANDLER, hottest->name, hottest->file,
-                                      hottest->line, share, ns});
+    if (hottest->handlers->len && add_if_hot(inquiry, (void *)hottest->handlers->data, samples))
+        return;
+    if (actors->len > 1 && !g_str_equal(hottest->name, UNKNOWN_ACTOR))
+        add_if_hot(inquiry,
+                   &(struct handler_profile){
+                       .name = hottest->name, .steps = hottest->steps, .samples = hottest->samples},
+                   samples);
 }
 
 /* It matters only when the busiest thread is what holds the program back. */

@@ -23,6 +23,7 @@ enum {
 
 struct Parser {
     struct actor base;
+    uint64_t lines;
 };
 
 struct Logger {
@@ -48,9 +49,10 @@ static __attribute__((noinline)) void burn(uint64_t ns)
             continue;
 }
 
-static void Parser_handle_Line(void)
+static void Parser_handle_Line(struct Parser *self)
 {
     burn(PARSE_NS);
+    self->lines++;
 }
 
 /* It mostly sleeps, so that it is slow without being hot. */
@@ -97,7 +99,7 @@ static void Teller_handle_Withdraw(void)
     }                                                                                              \
     SPAWNER(name)
 
-ACTOR(Parser, Parser_handle_Line())
+ACTOR(Parser, Parser_handle_Line(self))
 ACTOR(Logger, Logger_handle_Record())
 ACTOR(Oracle, Oracle_handle_Question(self, &message))
 ACTOR(Teller, Teller_handle_Withdraw())
