@@ -9,6 +9,11 @@ assert_finding() {
     assert_json .findings "any(.kind == \"$1\" and (.subject | test(\"$2\")))"
 }
 
+# assert_waited SUBJECT: it is near the target's own figure, though a lost wait makes it a bound.
+assert_waited() {
+    assert_json "$1" "(.value / $(printed lock_wait_ns) - 1 | fabs) <= 0.2"
+}
+
 # in_cycles KEY: the nanoseconds that the target printed.
 in_cycles() {
     query ".cycles_per_ns * $(printed "$1")"
@@ -21,7 +26,7 @@ in_cycles() {
     assert_finding lost_replies '^Oracle$'
     assert_finding contended_lock '^open_vault$'
     assert_json '.findings[] | select(.kind == "lost_replies").evidence.value' '. == 3'
-    assert_near '.findings[] | select(.kind == "contended_lock").ns' "$(printed lock_wait_ns)" 20
+    assert_waited '.findings[] | select(.kind == "contended_lock").ns'
     [[ $(grep -m2 '^===' stdout | tail -1) == '=== Findings ===' ]]
     # The spinning is apart from the send.
     assert_json . '(operation("scheduler_send_remote").total_cycles.value // 0) <
@@ -52,7 +57,7 @@ in_cycles() {
 
 @test "waits for a mutex are counted and timed, and those at a barrier are not" {
     profile -- "$WORKLOADS/wasteful" mutex
-    assert_near .contention.futex_ns "$(printed lock_wait_ns)" 20
+    assert_waited .contention.futex_ns
     assert_json .contention.futex_waits.value '. >= 10 and . <= 45'
     assert_json '.contention.stacks[0].stack' 'index("contend") != null'
 }
