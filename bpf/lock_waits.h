@@ -112,9 +112,15 @@ SEC("tp_btf/sched_switch")
 int on_lock_switch(__u64 *arguments)
 {
     struct task_struct *previous = (void *)arguments[1], *next = (void *)arguments[2];
-    int coming = next->pid;
+    int leaving = previous->pid, coming = next->pid;
+    __u32 left = (__u32)leaving % SAMPLER_LOCK_SLOTS;
     __u32 slot = (__u32)coming % SAMPLER_LOCK_SLOTS;
 
+    /* The switch to it went unseen, so that wait has no known end, and must not run on. */
+    if (leaving && contenders[left] == leaving) {
+        contenders[left] = 0;
+        __sync_fetch_and_add(&lost_lock_waits, 1);
+    }
     if (coming && contenders[slot] == coming) {
         end_lock_wait(slot);
         contenders[slot] = 0;

@@ -17,7 +17,7 @@
 
 #include "discover/plan.h"
 
-#define MAX_OPERATIONS 64
+#define MAX_OPERATIONS 1024
 
 struct site_counter {
     const struct plan *plan;
