@@ -34,10 +34,17 @@ const char *const figure_kinds[] = {
     NULL,
 };
 static const char *const roles[] = {
-    [ROLE_QUEUE] = "queue",       [ROLE_MESSAGE] = "message",
-    [ROLE_STEP] = "step",         [ROLE_SEND] = "send",
-    [ROLE_ANY_SEND] = "any_send", [ROLE_FUNCTION] = "function",
-    [ROLE_MARKED] = "marked",     NULL,
+    [ROLE_QUEUE] = "queue",
+    [ROLE_MESSAGE] = "message",
+    [ROLE_STEP] = "step",
+    [ROLE_SEND] = "send",
+    [ROLE_ANY_SEND] = "any_send",
+    [ROLE_FUNCTION] = "function",
+    [ROLE_MARKED] = "marked",
+    [ROLE_ACTOR] = "actor",
+    [ROLE_HANDLER] = "handler",
+    [ROLE_PANIC] = "panic",
+    NULL,
 };
 static const char *const activities[] = {
     [ACTIVITY_RUNNING] = "running",
