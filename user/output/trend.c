@@ -65,7 +65,7 @@ static void write_table(const struct trend *trend, const struct series *subject,
         first = first > 0 ? first : value;
         table__add(table, trend->names[job]);
         table__take(table, runs__typical(series));
-        table__take(table, value > 0 && series->runs > 1
+        table__take(table, series && value > 0 && series->runs > 1
                                ? g_strdup_printf("%.1f%%", 100 * series->spread.deviation /
                                                                series->spread.mean)
                                : g_strdup(""));
