@@ -240,6 +240,7 @@ for part in $PARTS; do
     real-programs) "$(dirname "$0")/real_programs.sh" ;;
     tree) "$(dirname "$0")/tree.sh" ;;
     diff) "$(dirname "$0")/diff.sh" ;;
+    recording) "$(dirname "$0")/recording.sh" ;;
     header) "$(dirname "$0")/header.sh" ;;
     pictures) "$(dirname "$0")/pictures.sh" "$@" ;;
     peer) beside_perf ;;

@@ -70,7 +70,7 @@ extern const struct shape profile_shape;
 extern const char *const figure_kinds[];
 
 #define FOR_EACH_FIELD(each, of)                                                                   \
-    for (const struct field *each = (of)->fields; (each)->name; (each)++)
+    for (const struct field *(each) = (of)->fields; (each)->name; (each)++)
 /* The member of `row` that `field` describes. */
 #define MEMBER(type, row, field) (*(type *)((char *)(row) + (field)->offset))
 
