@@ -53,7 +53,7 @@ assert_replays() {
 @test "a killed aeprof leaves a whole checkpoint" {
     local target profiler
 
-    in_background "$ACTORS" --seconds 30 service >/dev/null
+    in_background "$ACTORS" --rate 2000 --seconds 30 service >/dev/null
     target=$!
     in_background "$AEPROF" -q -o run.aeprof -p "$target"
     profiler=$!

@@ -13,7 +13,7 @@ enum field_kind {
     FIELD_INT,
     FIELD_U32,
     FIELD_U64,
-    FIELD_REAL,
+    FIELD_REAL,       /* never negative */
     FIELD_TEXT,       /* never NULL */
     FIELD_MAYBE_TEXT, /* may be NULL */
     FIELD_COMMAND,    /* a command line from a process, or NULL */

@@ -5,13 +5,12 @@
 #include <math.h>
 
 #include "model/schema.h"
+#include "recording/recording.h"
 
 #define MAX_CORES 16384
 #define MAX_ROWS 1000000 /* of one table */
 #define MAX_DEPTH 65536
 #define MAX_TREE_DEPTH 32768
-/* Far above any measurement, and so low that sums and products of them stay finite. */
-#define MAX_REAL 1e30
 
 static void decode(struct decoder *decoder, const struct field *field, void *row,
                    const json_t *value);

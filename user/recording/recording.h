@@ -9,6 +9,8 @@
 #define RECORDING_FORMAT "aeprof recording"
 /* It goes up only for a change that an older reader would get wrong by skipping it. */
 #define RECORDING_VERSION 1
+/* Far above any measurement, and so low that sums and products of them stay finite. */
+#define MAX_REAL 1e30
 
 /* A failed write is left in the stream's error flag. It may run in any thread. */
 void recording__write(const struct profile *profile, FILE *out);

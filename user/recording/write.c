@@ -32,7 +32,7 @@ static json_t *encode_text(const char *text)
 
 static json_t *encode_real(double value)
 {
-    return isfinite(value) ? json_real(value) : json_null();
+    return fabs(value) <= MAX_REAL ? json_real(value) : json_null();
 }
 
 static json_t *encode_figure(struct figure figure)
@@ -125,7 +125,7 @@ static json_t *encode(const struct writer *writer, const struct field *field, co
     case FIELD_U64:
         return json_integer(field__whole(field, row));
     case FIELD_REAL:
-        return encode_real(MEMBER(double, row, field));
+        return encode_real(fmax(MEMBER(double, row, field), 0));
     case FIELD_TEXT:
     case FIELD_MAYBE_TEXT:
         return encode_text(MEMBER(const char *, row, field));
