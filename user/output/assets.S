@@ -14,6 +14,6 @@
     asset asset_page_head, head.html
     asset asset_page_style, page.css
     asset asset_page_script, data.js, widgets.js, canvas.js, graph.js, timeline.js, functions.js, \
-        overview.js, operations.js, actors.js, processes.js, main.js
+        overview.js, operations.js, actors.js, waste.js, processes.js, main.js
 
     .section .note.GNU-stack, "", %progbits

@@ -5,12 +5,12 @@ const NODE = { width: 170, height: 32 };
 
 /** @param {Row[]} actors */
 function actorSections(actors) {
-  const handlers = actors.flatMap((actor) => actor.handlers ?? []);
-  const asked = actors.filter((actor) => actor.asks);
+  const handlers = actors.flatMap((actor) => actor.handlers);
+  const asked = actors.filter(({ asks }) => asks.count.value);
   const costs = () => [
     figureColumn("Steps", (row) => row.steps, asCount, "messages handled."),
-    figureColumn("Avg cycles", (row) => row.avg_cycles, threeDigits.format, "clock ticks on the CPU for each, callees included."),
-    figureColumn("Total cycles", (row) => row.total_cycles, asShort),
+    figureColumn("Cycles", (row) => row.cycles, asShort, "clock ticks on the CPU in all, callees included."),
+    numberColumn("Samples", (row) => row.samples, asCount, "those behind the cycles."),
   ];
   const name = textColumn("Actor type", (row) => row.name);
   return [
@@ -20,7 +20,8 @@ function actorSections(actors) {
     asked.length > 0 && section("Asks", "An ask is a send that waits for its reply. Times are wall time.", table(asked, [name,
       figureColumn("Asks", (row) => row.asks.count, asCount),
       figureColumn("Timeouts", (row) => row.asks.timeouts, asCount, "waited their full time and got no reply."),
-      ...["mean", "p50", "p95", "p99", "max"].map((key) => figureColumn(key, (row) => row.asks[`${key}_ns`], asTime)),
+      numberColumn("Waiting", (row) => row.asks.waiting, asCount, "had no reply yet when the run ended."),
+      ...["mean", "p50", "p95", "p99", "max"].map((key) => figureColumn(key, (row) => row.asks.latency_ns[key], asTime)),
     ])),
   ];
 }
@@ -91,6 +92,10 @@ function trafficSections(traffic) {
         figureColumn("Messages", (row) => row.messages, asCount), shareColumn("Share", (row) => row.share),
         figureColumn("Cross-core", (row) => row.cross_core, asPercent, "the share that another thread handled."),
       ], 12)),
+    traffic.instances.length > 0 && section("Busiest actors", "Single actors, by the messages that were sent to them.", table(traffic.instances, [
+      textColumn("Actor type", (row) => row.type), textColumn("Address", (row) => row.address),
+      figureColumn("Messages", (row) => row.messages, asCount), shareColumn("Share", (row) => row.share),
+    ], 5)),
     section("Backlogs", `A backlog is the messages that were sent and not yet handled.${relative}`,
       html("div", { className: "plots" }, ...plotted.slice(0, 12).map((/** @type {Row} */ type) => backlogPlot(type, traffic.point_seconds))),
       table(traffic.types, [

@@ -1,4 +1,4 @@
-// The function table, one function's lines, and the longest waits.
+// The function table, and one function's lines.
 
 const SELF_HELP = "the share of samples in the function itself.";
 const TOTAL_HELP = "the same with all that it calls.";
@@ -118,16 +118,6 @@ function linesSection(index) {
     html("button", { onclick: close }, "Close")), { id: "lines", tabIndex: -1 });
 }
 
-function waitsSection() {
-  return hasWaits && !chosen.range && section("Longest waits", "", table(profile.waits, [
-    figureColumn("Blocked", (row) => row.blocked_ns, asTime, "asleep, or waiting for a lock or for I/O."),
-    figureColumn("Runnable", (row) => row.runnable_ns, asTime, "ready, and waiting for a CPU."),
-    figureColumn("Waits", (row) => row.count, asCount),
-    numberColumn("Thread", (row) => row.tid, String),
-    textColumn("Stack", (row) => row.stack.join(" › ")),
-  ], 10));
-}
-
 /** @returns {View} */
 function functionsView() {
   const rows = functionRows();
@@ -155,7 +145,6 @@ function functionsView() {
       openFunction >= 0 && linesSection(openFunction),
       section("Functions", "Click a heading to sort, and a function to see its lines.",
         html("div", { className: "controls" }, searchBox(list)), holder),
-      waitsSection(),
     ],
   };
 }

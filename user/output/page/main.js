@@ -10,6 +10,7 @@ const VIEWS = {
   timeline: { title: "Timeline", build: timelineView, ranged: true },
   functions: { title: "Functions", build: functionsView, ranged: true },
   actors: { title: "Actors", build: actorsView },
+  waiting: { title: "Waiting", build: wasteView },
   processes: { title: "Processes", build: processesView },
 };
 

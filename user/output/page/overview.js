@@ -24,7 +24,7 @@ function summaryTiles() {
 function findingsSection() {
   /** @type {Row[]} */
   const findings = profile.findings ?? [];
-  return findings.length > 0 && section("Findings", "What stands out in this run, the most important first.",
+  return findings.length > 0 && section("Findings", "What stands out in this run.",
     ...findings.map((finding) => html("div", { className: "finding" }, html("p", {}, finding.text))));
 }
 
