@@ -17,8 +17,9 @@ static void add_stack(struct profile *profile, GRand *random, uint32_t index)
     uint32_t frames[DEEPEST + 1];
 
     if (index >= THREADS) {
-        const struct stack *earlier = &g_array_index(profile->stacks, struct stack,
-            g_rand_int_range(random, 0, index / THREADS) * THREADS + stack.thread);
+        const struct stack *earlier =
+            &g_array_index(profile->stacks, struct stack,
+                           g_rand_int_range(random, 0, index / THREADS) * THREADS + stack.thread);
 
         stack.depth = MIN(earlier->depth - g_rand_int_range(random, 0, 2), DEEPEST - 6);
         memcpy(frames, earlier->frames, stack.depth * sizeof(*frames));

@@ -7,12 +7,26 @@ import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 
 const FLAGS = [
-  "--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking",
-  "--disable-component-update", "--disable-sync", "--remote-debugging-pipe", "--host-resolver-rules=MAP * ~NOTFOUND",
+  "--headless",
+  "--disable-gpu",
+  "--disable-quic",
+  "--no-first-run",
+  "--disable-background-networking",
+  "--disable-component-update",
+  "--disable-sync",
+  "--remote-debugging-pipe",
+  "--host-resolver-rules=MAP * ~NOTFOUND",
   // Chromium refuses to start as root with its sandbox.
   ...(process.getuid() === 0 ? ["--no-sandbox"] : []),
 ];
-const KEY_CODES = { Enter: 13, Escape: 27, ArrowLeft: 37, ArrowUp: 38, ArrowRight: 39, ArrowDown: 40 };
+const KEY_CODES = {
+  Enter: 13,
+  Escape: 27,
+  ArrowLeft: 37,
+  ArrowUp: 38,
+  ArrowRight: 39,
+  ArrowDown: 40,
+};
 
 class Browser extends EventEmitter {
   problems = [];
@@ -42,7 +56,9 @@ class Browser extends EventEmitter {
 
   async send(method, params = {}) {
     const id = ++this.#lastId;
-    this.child.stdio[3].write(`${JSON.stringify({ id, method, params, sessionId: this.#session })}\0`);
+    this.child.stdio[3].write(
+      `${JSON.stringify({ id, method, params, sessionId: this.#session })}\0`,
+    );
     const [{ result, error }] = await once(this, `reply ${id}`);
     if (error) throw new Error(`${method}: ${error.message}`);
     return result;
@@ -50,25 +66,40 @@ class Browser extends EventEmitter {
 
   async attach() {
     const { targetId } = await this.send("Target.createTarget", { url: "about:blank" });
-    this.#session = (await this.send("Target.attachToTarget", { targetId, flatten: true })).sessionId;
+    this.#session = (
+      await this.send("Target.attachToTarget", { targetId, flatten: true })
+    ).sessionId;
     for (const domain of ["Page", "Runtime", "Log", "Network"]) await this.send(`${domain}.enable`);
     await this.resize(1280, 900);
   }
 
   resize(width, height) {
-    return this.send("Emulation.setDeviceMetricsOverride", { width, height, deviceScaleFactor: 1, mobile: false });
+    return this.send("Emulation.setDeviceMetricsOverride", {
+      width,
+      height,
+      deviceScaleFactor: 1,
+      mobile: false,
+    });
   }
 
   async open(path) {
     this.#url = pathToFileURL(path).href;
-    await Promise.all([once(this, "Page.loadEventFired"), this.send("Page.navigate", { url: this.#url })]);
+    await Promise.all([
+      once(this, "Page.loadEventFired"),
+      this.send("Page.navigate", { url: this.#url }),
+    ]);
   }
 
   /** Calls `action` in the page, and returns its result. */
   async run(action, ...values) {
     const expression = `(${action})(...${JSON.stringify(values)})`;
-    const { result, exceptionDetails } = await this.send("Runtime.evaluate", { expression, returnByValue: true, awaitPromise: true });
-    if (exceptionDetails) throw new Error(`${expression}: ${exceptionDetails.exception.description}`);
+    const { result, exceptionDetails } = await this.send("Runtime.evaluate", {
+      expression,
+      returnByValue: true,
+      awaitPromise: true,
+    });
+    if (exceptionDetails)
+      throw new Error(`${expression}: ${exceptionDetails.exception.description}`);
     return result.value;
   }
 
@@ -78,7 +109,10 @@ class Browser extends EventEmitter {
   }
 
   texts(selector) {
-    return this.run((all) => [...document.querySelectorAll(all)].map((found) => found.textContent), selector);
+    return this.run(
+      (all) => [...document.querySelectorAll(all)].map((found) => found.textContent),
+      selector,
+    );
   }
 
   /** A point in an element: a share of its width, and pixels from its top or else its middle. */
@@ -93,9 +127,19 @@ class Browser extends EventEmitter {
   }
 
   async drag(from, to) {
-    const steps = [["mouseMoved", from], ["mousePressed", from], ["mouseMoved", to], ["mouseReleased", to]];
+    const steps = [
+      ["mouseMoved", from],
+      ["mousePressed", from],
+      ["mouseMoved", to],
+      ["mouseReleased", to],
+    ];
     for (const [type, place] of steps)
-      await this.send("Input.dispatchMouseEvent", { type, ...place, button: "left", clickCount: 1 });
+      await this.send("Input.dispatchMouseEvent", {
+        type,
+        ...place,
+        button: "left",
+        clickCount: 1,
+      });
     await this.settle();
   }
 
@@ -108,7 +152,12 @@ class Browser extends EventEmitter {
     for (const key of keys) {
       const text = key === "Enter" ? "\r" : key.length === 1 ? key : undefined;
       for (const type of ["keyDown", "keyUp"])
-        await this.send("Input.dispatchKeyEvent", { type, key, text, windowsVirtualKeyCode: KEY_CODES[key] });
+        await this.send("Input.dispatchKeyEvent", {
+          type,
+          key,
+          text,
+          windowsVirtualKeyCode: KEY_CODES[key],
+        });
     }
     await this.settle();
   }

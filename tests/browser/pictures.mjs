@@ -3,7 +3,16 @@ import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { withBrowser } from "./chromium.mjs";
 
-const VIEWS = ["overview", "operations", "flame", "timeline", "functions", "actors", "waiting", "processes"];
+const VIEWS = [
+  "overview",
+  "operations",
+  "flame",
+  "timeline",
+  "functions",
+  "actors",
+  "waiting",
+  "processes",
+];
 const ROW = 19;
 
 const read = (path) => readFileSync(path, "utf8");
@@ -15,8 +24,9 @@ const samplesIn = (text) => Number(text.match(/([\d,]+) samples/)[1].replaceAll(
 function rowsOf(browser, title) {
   return browser.run((wanted) => {
     const heading = [...document.querySelectorAll("h2")].find((h2) => h2.textContent === wanted);
-    const [names, ...rows] = [...heading.parentNode.querySelector("table").rows]
-      .map((row) => [...row.cells].map((cell) => cell.textContent));
+    const [names, ...rows] = [...heading.parentNode.querySelector("table").rows].map((row) =>
+      [...row.cells].map((cell) => cell.textContent),
+    );
     return rows.map((cells) => Object.fromEntries(names.map((name, i) => [name, cells[i]])));
   }, title);
 }
@@ -29,7 +39,9 @@ async function tour(browser, path) {
     await browser.view(view);
     texts[view] = await textOf(browser);
     assert.doesNotMatch(texts[view], /undefined|NaN|\[object|Infinity/, view);
-    for (const name of await browser.run(() => [...document.querySelectorAll("select")].map((menu) => menu.name)))
+    for (const name of await browser.run(() =>
+      [...document.querySelectorAll("select")].map((menu) => menu.name),
+    ))
       for (const option of (await browser.texts(`select[name="${name}"] option`)).reverse())
         await browser.choose(name, option);
   }
@@ -38,7 +50,12 @@ async function tour(browser, path) {
 
 async function chooseRange(browser, from, to) {
   await browser.view("timeline");
-  await browser.run((...values) => values.forEach((value, i) => (document.querySelectorAll("form input")[i].value = value)), from, to);
+  await browser.run(
+    (...values) =>
+      values.forEach((value, i) => (document.querySelectorAll("form input")[i].value = value)),
+    from,
+    to,
+  );
   await browser.click("form button");
   const samples = samplesIn(await textOf(browser, ".range"));
   await browser.view("functions");
@@ -49,7 +66,11 @@ async function checkFlameGraph(browser, profile) {
   await browser.view("flame");
   assert.equal(samplesIn(await textOf(browser, ".readout")), profile.samples.kept);
   await browser.click(".flame", 0.1, 1.5 * ROW);
-  for (let level = 0; level < 10 && (await textOf(browser, ".readout b")) !== "first_phase"; level++)
+  for (
+    let level = 0;
+    level < 10 && (await textOf(browser, ".readout b")) !== "first_phase";
+    level++
+  )
     await browser.press("ArrowDown");
   await browser.press("Enter");
   assert.equal(await textOf(browser, ".readout b"), "first_phase");
@@ -74,10 +95,17 @@ async function checkFlameGraph(browser, profile) {
 
 async function checkRanges(browser, profile) {
   const split = profile.seconds - printed("phases.out", "second") - 0.05;
-  const [early, late] = [await chooseRange(browser, 0, split), await chooseRange(browser, split, 1000)];
+  const [early, late] = [
+    await chooseRange(browser, 0, split),
+    await chooseRange(browser, split, 1000),
+  ];
   assert.equal(early.samples + late.samples, profile.samples.kept);
   assert.ok(early.functions.includes("first_phase") && !late.functions.includes("first_phase"));
-  assert.ok(!(await chooseRange(browser, 0, printed("phases.out", "first"))).functions.includes("second_phase"));
+  assert.ok(
+    !(await chooseRange(browser, 0, printed("phases.out", "first"))).functions.includes(
+      "second_phase",
+    ),
+  );
   await browser.view("timeline");
   await browser.click(".range button");
   assert.deepEqual(await browser.texts(".range"), []);
@@ -98,11 +126,14 @@ async function checkFunctions(browser) {
 }
 
 async function checkSvg(browser) {
-  const frame = (name) => browser.run((wanted) => {
-    const group = [...document.querySelectorAll(".f")].findLast((one) => one.textContent.startsWith(`${wanted}\n`));
-    group.id = wanted;
-    return group.querySelector("rect").getBoundingClientRect().toJSON();
-  }, name);
+  const frame = (name) =>
+    browser.run((wanted) => {
+      const group = [...document.querySelectorAll(".f")].findLast((one) =>
+        one.textContent.startsWith(`${wanted}\n`),
+      );
+      group.id = wanted;
+      return group.querySelector("rect").getBoundingClientRect().toJSON();
+    }, name);
   await browser.open("phases.svg");
   assert.match(await textOf(browser, ".heading"), /^Wall time.*\nCPU time/);
   const [all, before] = [await frame("all"), await frame("second_phase")];
@@ -111,7 +142,10 @@ async function checkSvg(browser) {
   assert.ok(Math.abs((await frame("second_phase")).width - all.width) < 1);
   await browser.press("Escape", "/", ..."second_");
   assert.ok(Math.abs((await frame("second_phase")).width - before.width) < 1);
-  assert.deepEqual(new Set((await browser.texts(".found title")).map((title) => title.split("\n")[0])), new Set(["second_phase"]));
+  assert.deepEqual(
+    new Set((await browser.texts(".found title")).map((title) => title.split("\n")[0])),
+    new Set(["second_phase"]),
+  );
   await browser.open("chart.svg");
   assert.ok((await frame("first_phase")).right < (await frame("second_phase")).left);
 }
@@ -140,12 +174,20 @@ const scenarios = {
     const profile = JSON.parse(read("actors.json"));
     await tour(browser, "actors.html");
     await browser.view("operations");
-    const sends = (await rowsOf(browser, "All cores")).find((row) => row.Operation === "mailbox_send");
-    assert.equal(Number(sends.Count.replaceAll(",", "")), profile.operations.find((row) => row.name === "mailbox_send").count.value);
+    const sends = (await rowsOf(browser, "All cores")).find(
+      (row) => row.Operation === "mailbox_send",
+    );
+    assert.equal(
+      Number(sends.Count.replaceAll(",", "")),
+      profile.operations.find((row) => row.name === "mailbox_send").count.value,
+    );
     await browser.view("actors");
     assert.ok(profile.traffic.edges.length > 0);
     assert.equal((await browser.texts(".edge")).length, profile.traffic.edges.length);
-    assert.deepEqual((await rowsOf(browser, "Backlogs")).map((row) => row["Actor type"]), profile.traffic.types.map((type) => type.name));
+    assert.deepEqual(
+      (await rowsOf(browser, "Backlogs")).map((row) => row["Actor type"]),
+      profile.traffic.types.map((type) => type.name),
+    );
   },
 
   async names(browser) {

@@ -14,7 +14,8 @@ function show(label, milliseconds) {
 /** From the press of the button to the end of the next frame, by the page's own clock. */
 async function timeZoom(browser, across, level) {
   await browser.run(() => {
-    const drawn = (done) => (event) => requestAnimationFrame(() => setTimeout(() => done(performance.now() - event.timeStamp)));
+    const drawn = (done) => (event) =>
+      requestAnimationFrame(() => setTimeout(() => done(performance.now() - event.timeStamp)));
     window.zoomTime = new Promise((done) => addEventListener("click", drawn(done), { once: true }));
   });
   await browser.click(".flame", across, level * 19 + 9);
@@ -22,7 +23,10 @@ async function timeZoom(browser, across, level) {
 }
 
 await withBrowser(async (browser) => {
-  show("page, until usable", await time(() => browser.open(process.argv[2]).then(() => browser.settle())));
+  show(
+    "page, until usable",
+    await time(() => browser.open(process.argv[2]).then(() => browser.settle())),
+  );
   for (const view of ["flame", "timeline"]) {
     show(`view ${view}`, await time(() => browser.view(view)));
     const times = [];

@@ -152,13 +152,26 @@ static unsigned colour_of(bool diverging, double value, double fade)
     return colour;
 }
 
+static bool is_plain(const char *text)
+{
+    while (g_ascii_isprint(*text) && *text != '<' && *text != '>' && *text != '&')
+        text++;
+    return !*text;
+}
+
 /* Writes `text` as XML, cut to `room` characters. */
 static void write_text(const char *text, double room, FILE *out)
 {
-    g_autofree char *printable = text__printable(text);
-    bool cut = g_utf8_strlen(printable, -1) > room;
-    g_autofree char *escaped = NULL;
+    g_autofree char *printable = NULL, *escaped = NULL;
+    bool cut;
 
+    /* Most texts need nothing, and a large picture has tens of thousands. */
+    if (text && is_plain(text) && strlen(text) <= room) {
+        fputs(text, out);
+        return;
+    }
+    printable = text__printable(text);
+    cut = g_utf8_strlen(printable, -1) > room;
     if (cut && room < 3)
         return;
     if (cut)
@@ -272,10 +285,12 @@ void flame__write(const struct flame *const *flames, const char *title, FILE *ou
     }
     fprintf(out,
             "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
-            "<svg xmlns=\"http://www.w3.org/2000/svg\" viewBox=\"0 0 %d %u\" width=\"%d\" height=\"%u\" "
+            "<svg xmlns=\"http://www.w3.org/2000/svg\" viewBox=\"0 0 %d %u\" width=\"%d\" "
+            "height=\"%u\" "
             "data-width=\"%d\" data-character=\"%g\">\n<style><![CDATA[\n%s]]></style>\n"
             "<rect class=\"paper\" width=\"100%%\" height=\"100%%\"/>\n",
-            WIDTH + 2 * MARGIN, height, WIDTH + 2 * MARGIN, height, WIDTH, CHARACTER, asset_svg_style);
+            WIDTH + 2 * MARGIN, height, WIDTH + 2 * MARGIN, height, WIDTH, CHARACTER,
+            asset_svg_style);
     write_label("title", MARGIN, 28, title, out);
     fprintf(out,
             "<text id=\"status\" class=\"note\" x=\"%d\" y=\"48\"/>\n"

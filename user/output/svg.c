@@ -8,9 +8,10 @@
 
 #define CHART_SLICES 150
 #define CHART_THREADS 16
-#define CHART_LEVELS 1024
+#define MOST_LEVELS 1024
 /* Of the whole run. The picture would leave out a narrower frame. */
-#define NARROWEST_SHARE 5e-5
+#define NARROWEST_SHARE 8e-5
+#define NONE NO_FUNCTION
 
 /* What a node's `values` hold. */
 enum {
@@ -50,46 +51,125 @@ static struct flame *new_flame(const struct profile *profile, const char *headin
     return flame;
 }
 
-static struct flame_node *charge(struct flame_node *node, double colour, const struct stack *stack,
-                                 double width)
+/* A flame graph in the making. It grows from the root, and stops at frames too narrow to draw. */
+struct graph {
+    const struct views *views;
+    const struct shade *shades;
+    bool wall;
+    struct flame *flame;
+    uint32_t *next;  /* for each stack, the next one of its part */
+    uint32_t *slots; /* for each function and thread: its part's index from 1, or 0 */
+    const uint32_t *thread_keys;
+};
+
+/* The stacks that have the same frames up to some level. */
+struct part {
+    uint32_t key, first;
+    struct flame_node sums;
+};
+
+static void add_stack(const struct graph *graph, struct part *part, uint32_t index)
 {
-    node->colour = colour;
-    node->width += width;
-    node->values[SAMPLES] += stack->samples;
-    node->values[WAITED_NS] += stack->waited.ns;
-    return node;
+    const struct profile *profile = graph->views->profile;
+    const struct stack *stack = &g_array_index(profile->stacks, struct stack, index);
+
+    graph->next[index] = part->first;
+    part->first = index;
+    part->sums.width += graph->wall ? waits__stack_ns(profile, stack) : stack->samples;
+    part->sums.values[SAMPLES] += stack->samples;
+    part->sums.values[WAITED_NS] += graph->wall ? stack->waited.ns : 0;
+}
+
+/* An empty part for the stack's frame at that level. Its key is NONE above the stack's top. */
+static struct part part_at(const struct graph *graph, const struct stack *stack, uint32_t level)
+{
+    const struct views *views = graph->views;
+    uint32_t cut = views->functions->len, first_frame = stack->whole ? 1 : 2;
+    const struct shade *shade;
+
+    if (level == 0) {
+        const char *label = g_array_index(views->threads, struct thread_view, stack->thread).label;
+
+        return (struct part){graph->thread_keys[stack->thread], NONE, {label, .colour = NAN}};
+    }
+    if (level < first_frame)
+        return (struct part){cut, NONE, {"[cut]", .colour = NAN}};
+    if (level - first_frame >= stack->depth)
+        return (struct part){.key = NONE};
+    shade = &graph->shades[stack->frames[level - first_frame]];
+    return (struct part){shade->function, NONE, {shade->label, .colour = shade->heat}};
+}
+
+/* An array of struct part: the stacks from `first` on, by their frames at that level. */
+static GArray *split(const struct graph *graph, uint32_t first, uint32_t level)
+{
+    const GArray *stacks = graph->views->profile->stacks;
+    GArray *parts = g_array_new(false, false, sizeof(struct part));
+
+    for (uint32_t index = first, next; index != NONE; index = next) {
+        struct part part = part_at(graph, &g_array_index(stacks, struct stack, index), level);
+
+        next = graph->next[index];
+        if (part.key == NONE)
+            continue;
+        if (!graph->slots[part.key])
+            graph->slots[part.key] = g_array_append_val(parts, part)->len;
+        add_stack(graph, &g_array_index(parts, struct part, graph->slots[part.key] - 1), index);
+    }
+    for (guint i = 0; i < parts->len; i++)
+        graph->slots[g_array_index(parts, struct part, i).key] = 0;
+    return parts;
+}
+
+static void grow(const struct graph *graph, struct flame_node *node, const struct part *part,
+                 uint32_t level)
+{
+    g_autoptr(GArray) parts = split(graph, level < MOST_LEVELS ? part->first : NONE, level);
+
+    node->width = part->sums.width;
+    node->colour = part->sums.colour;
+    node->fade = node->width > 0 ? part->sums.values[WAITED_NS] / node->width : 0;
+    memcpy(node->values, part->sums.values, sizeof(node->values));
+    for (guint i = 0; i < parts->len; i++) {
+        const struct part *child = &g_array_index(parts, struct part, i);
+
+        if (child->sums.width > graph->flame->root->width * NARROWEST_SHARE)
+            grow(graph, flame__append(graph->flame, node, child->sums.name), child, level + 1);
+    }
+}
+
+/* Threads with one label share a key. These come after those of the functions and of [cut]. */
+static uint32_t *thread_keys(const struct views *views)
+{
+    g_autoptr(GHashTable) known = g_hash_table_new(g_str_hash, g_str_equal);
+    uint32_t *keys = g_new(uint32_t, views->threads->len);
+
+    for (guint i = 0; i < views->threads->len; i++) {
+        char *label = g_array_index(views->threads, struct thread_view, i).label;
+
+        keys[i] =
+            GPOINTER_TO_UINT(g_hash_table_lookup(known, label)) ?: views->functions->len + 1 + i;
+        g_hash_table_insert(known, label, GUINT_TO_POINTER(keys[i]));
+    }
+    return keys;
 }
 
 static struct flame *new_graph(const struct views *views, const GArray *shades, bool wall,
                                const char *heading)
 {
-    const struct profile *profile = views->profile;
-    struct flame *flame = new_flame(profile, heading);
+    g_autofree uint32_t *next = g_new(uint32_t, views->profile->stacks->len);
+    g_autofree uint32_t *slots = g_new0(uint32_t, views->functions->len + 1 + views->threads->len);
+    g_autofree uint32_t *keys = thread_keys(views);
+    struct graph graph = {views, (const struct shade *)shades->data,
+                          wall,  new_flame(views->profile, heading),
+                          next,  slots,
+                          keys};
+    struct part all = {.first = NONE, .sums.colour = NAN};
 
-    for (guint i = 0; i < profile->stacks->len; i++) {
-        const struct stack *stack = &g_array_index(profile->stacks, struct stack, i);
-        const char *thread = g_array_index(views->threads, struct thread_view, stack->thread).label;
-        double width = wall ? waits__stack_ns(profile, stack) : stack->samples;
-        struct flame_node *node;
-
-        if (width <= 0)
-            continue;
-        node = charge(flame->root, NAN, stack, width);
-        node = charge(flame__child(flame, node, thread), NAN, stack, width);
-        if (!stack->whole)
-            node = charge(flame__child(flame, node, "[cut]"), NAN, stack, width);
-        for (uint32_t level = 0; level < stack->depth; level++) {
-            const struct shade *shade = &g_array_index(shades, struct shade, stack->frames[level]);
-
-            node = charge(flame__child(flame, node, shade->label), shade->heat, stack, width);
-        }
-    }
-    for (guint i = 1; wall && i < flame->nodes->len; i++) {
-        struct flame_node *node = flame->nodes->pdata[i];
-
-        node->fade = node->values[WAITED_NS] / node->width;
-    }
-    return flame;
+    for (guint i = 0; i < views->profile->stacks->len; i++)
+        add_stack(&graph, &all, i);
+    grow(&graph, graph.flame->root, &all, 0);
+    return graph.flame;
 }
 
 void svg__write(const struct views *views, FILE *out)
@@ -135,7 +215,8 @@ static bool continues(const struct chart *chart, const struct span *span, uint32
 {
     const struct shade *a = shade_at(chart, span - 1, level), *b = shade_at(chart, span, level);
 
-    return a && b && a->function == b->function && span->start_ns - span[-1].end_ns <= chart->short_pause_ns;
+    return a && b && a->function == b->function &&
+           span->start_ns - span[-1].end_ns <= chart->short_pause_ns;
 }
 
 /* Gives `parent`, which starts at `at_ns`, a child for each run of one function in `lane`. */
@@ -162,7 +243,7 @@ static void add_runs(const struct chart *chart, struct flame_node *parent, doubl
         for (const struct span *span = run.first; span < run.end; span++)
             node->fade -= (span->end_ns - span->start_ns) / width;
         at_ns = run.end[-1].end_ns;
-        if (level < CHART_LEVELS)
+        if (level < MOST_LEVELS)
             add_runs(chart, node, run.first->start_ns, run, level + 1);
     }
 }
@@ -204,7 +285,8 @@ static struct flame *new_chart(const struct views *views, const GArray *shades, 
     flame->root->width = run_ns;
     flame->root->values[SAMPLES] = lane.samples;
     add_runs(&(struct chart){(const struct stack *)profile->stacks->data,
-                             (const struct shade *)shades->data, flame, spans__slice_ns(profile, CHART_SLICES)},
+                             (const struct shade *)shades->data, flame,
+                             spans__slice_ns(profile, CHART_SLICES)},
              flame->root, 0, lane, 0);
     return flame;
 }

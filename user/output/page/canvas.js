@@ -18,7 +18,11 @@
 
 const ROW = 19;
 const NARROWEST = 0.05;
-const HEAT = [[253, 230, 150], [250, 165, 80], [238, 92, 72]];
+const HEAT = [
+  [253, 230, 150],
+  [250, 165, 80],
+  [238, 92, 72],
+];
 const PALE = [226, 235, 245];
 const GREY = [205, 210, 218];
 const FOUND = "#b99cff";
@@ -44,7 +48,10 @@ function boxColour(box) {
 }
 
 function heatLegend() {
-  const scale = html("span", { className: "scale", style: `background: linear-gradient(to right, ${HEAT.map((c) => `rgb(${c})`)})` });
+  const scale = html("span", {
+    className: "scale",
+    style: `background: linear-gradient(to right, ${HEAT.map((c) => `rgb(${c})`)})`,
+  });
   return html("span", { className: "soft" }, "costs little itself", scale, "costs most itself");
 }
 
@@ -78,7 +85,12 @@ class FlameCanvas {
   /** @param {string} label @param {(box: Box) => string} describe */
   constructor(label, describe) {
     this.describe = describe;
-    this.canvas = html("canvas", { className: "flame", tabIndex: 0, role: "application", ariaLabel: label });
+    this.canvas = html("canvas", {
+      className: "flame",
+      tabIndex: 0,
+      role: "application",
+      ariaLabel: label,
+    });
     this.readout = html("p", { className: "readout", ariaLive: "polite" });
     this.tip = html("div", { id: "tip", hidden: true });
     this.element = html("div", {}, this.readout, this.canvas, this.tip);
@@ -117,7 +129,9 @@ class FlameCanvas {
   /** @param {MouseEvent} event */
   boxAt({ offsetX, offsetY }) {
     const level = Math.floor(offsetY / ROW);
-    return this.drawn.find(({ box, x, width }) => box.level === level && offsetX >= x && offsetX < x + width)?.box;
+    return this.drawn.find(
+      ({ box, x, width }) => box.level === level && offsetX >= x && offsetX < x + width,
+    )?.box;
   }
 
   /** @param {PointerEvent} event */
@@ -150,7 +164,8 @@ class FlameCanvas {
     event.preventDefault();
     const target = targets[event.key] ?? current;
     this.view.current = target;
-    if (event.key === "Enter" || (target !== zoomed && target.level <= zoomed.level)) this.zoom(target);
+    if (event.key === "Enter" || (target !== zoomed && target.level <= zoomed.level))
+      this.zoom(target);
     else this.draw();
   }
 
@@ -167,7 +182,8 @@ class FlameCanvas {
      */
     const ends = [];
     this.drawn = [];
-    for (let box = zoomed.parent; box; box = box.parent) this.drawn.push({ box, x: 0, width: pixels });
+    for (let box = zoomed.parent; box; box = box.parent)
+      this.drawn.push({ box, x: 0, width: pixels });
     const visit = (/** @type {Box} */ box) => {
       const left = (box.start - zoomed.start) * scale;
       const right = left + box.width * scale;
@@ -194,14 +210,20 @@ class FlameCanvas {
       context.globalAlpha = box.level < zoomed.level ? 0.6 : 1;
       context.fillStyle = this.found[box.id] ? FOUND : boxColour(box);
       context.fillRect(x, y, width > 3 ? width - 1 : width, ROW - 1);
-      if (box === current && this.canvas.matches(":focus-visible")) context.strokeRect(x + 1, y + 1, width - 3, ROW - 3);
+      if (box === current && this.canvas.matches(":focus-visible"))
+        context.strokeRect(x + 1, y + 1, width - 3, ROW - 3);
       if (width < 4 * character) continue;
       context.fillStyle = "#14171c";
-      context.fillText(shorten(printable(box.name), Math.floor((width - 8) / character)), x + 4, y + 13);
+      context.fillText(
+        shorten(printable(box.name), Math.floor((width - 8) / character)),
+        x + 4,
+        y + 13,
+      );
     }
     fill(this.readout, html("b", {}, current.name), this.describe(current));
     this.onDraw?.(zoomed);
   }
 }
 
-const FLAME_KEYS = "Click a frame to zoom in, and one above it to zoom out. By keyboard, the arrows move, Enter zooms and Esc resets.";
+const FLAME_KEYS =
+  "Click a frame to zoom in, and one above it to zoom out. By keyboard, the arrows move, Enter zooms and Esc resets.";

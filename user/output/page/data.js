@@ -27,8 +27,14 @@ const names = readBlock("names");
 
 /** @type {Stack[]} */
 const stacks = readBlock("stacks").map(
-  (/** @type {any[]} */ [thread, core, samples, waited, whole, frames]) =>
-    ({ thread, core, samples, waited, whole: Boolean(whole), frames }),
+  (/** @type {any[]} */ [thread, core, samples, waited, whole, frames]) => ({
+    thread,
+    core,
+    samples,
+    waited,
+    whole: Boolean(whole),
+    frames,
+  }),
 );
 
 /** By thread, then by time, in microseconds. Each comes as stack, samples, pause and length. */
@@ -85,7 +91,10 @@ function samplesWithin(span, from, to) {
   const start = spans.start[span];
   const samples = spans.samples[span];
   const each = (spans.end[span] - start || 1) / samples;
-  return clamp(Math.round((to - start) / each), 0, samples) - clamp(Math.round((from - start) / each), 0, samples);
+  return (
+    clamp(Math.round((to - start) / each), 0, samples) -
+    clamp(Math.round((from - start) / each), 0, samples)
+  );
 }
 
 /** @param {number} value @param {number} low @param {number} high */

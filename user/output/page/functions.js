@@ -15,7 +15,10 @@ function functionColumn() {
     showView("functions");
     document.getElementById("lines")?.focus();
   };
-  return { ...textColumn("Function", (row) => row.name), cell: (row) => html("button", { onclick: () => open(row) }, functionName(indexOf(row))) };
+  return {
+    ...textColumn("Function", (row) => row.name),
+    cell: (row) => html("button", { onclick: () => open(row) }, functionName(indexOf(row))),
+  };
 }
 
 /** @param {string} path */
@@ -24,8 +27,11 @@ function baseName(path) {
 }
 
 function locationColumn() {
-  return textColumn("Where", (row) => (row.file ? `${baseName(row.file)}:${row.line}` : row.object && baseName(row.object)),
-    "its hottest line, or its binary if that has no debug info.");
+  return textColumn(
+    "Where",
+    (row) => (row.file ? `${baseName(row.file)}:${row.line}` : row.object && baseName(row.object)),
+    "its hottest line, or its binary if that has no debug info.",
+  );
 }
 
 /**
@@ -56,12 +62,20 @@ function functionRows() {
   const { self, total } = tally(functions.length, functionOf);
   const all = sum(chosen.samples);
   const estimate = (/** @type {number} */ value) => ({ kind: "estimate", value });
-  const time = (/** @type {number} */ samples) => (ofEvents ? undefined : estimate(samples * profile.samples.weight_ns));
+  const time = (/** @type {number} */ samples) =>
+    ofEvents ? undefined : estimate(samples * profile.samples.weight_ns);
   return functions
     .map(({ name, file, line, object }, index) => ({
-      name, file, line, object, index, self_samples: self[index],
-      self_share: estimate(self[index] / all), total_share: estimate(total[index] / all),
-      self_ns: time(self[index]), total_ns: time(total[index]),
+      name,
+      file,
+      line,
+      object,
+      index,
+      self_samples: self[index],
+      self_share: estimate(self[index] / all),
+      total_share: estimate(total[index] / all),
+      self_ns: time(self[index]),
+      total_ns: time(total[index]),
     }))
     .filter((row) => total[row.index])
     .sort((a, b) => b.self_samples - a.self_samples);
@@ -81,24 +95,33 @@ function hotLines(index) {
     return place.key;
   });
   const { total } = tally(places.size, keyOf);
-  return [...places.values()].map((place) => ({ ...place, samples: total[place.key] }))
-    .filter((place) => place.samples).sort((a, b) => b.samples - a.samples);
+  return [...places.values()]
+    .map((place) => ({ ...place, samples: total[place.key] }))
+    .filter((place) => place.samples)
+    .sort((a, b) => b.samples - a.samples);
 }
 
 /** @param {number} file @param {ReturnType<typeof hotLines>} hot */
 function listing(file, hot) {
   const { path, lines } = names.files[file];
   const here = hot.filter((place) => place.file === file);
-  const near = (/** @type {number} */ number) => here.slice(0, MOST_LINES).some(({ line }) => Math.abs(line - number) <= CONTEXT_LINES);
+  const near = (/** @type {number} */ number) =>
+    here.slice(0, MOST_LINES).some(({ line }) => Math.abs(line - number) <= CONTEXT_LINES);
   /** @type {[number, string][]} */
-  const shown = lines.length ? lines.filter(([number]) => near(number)) : here.slice(0, MOST_LINES).map(({ line }) => [line, ""]);
+  const shown = lines.length
+    ? lines.filter(([number]) => near(number))
+    : here.slice(0, MOST_LINES).map(({ line }) => [line, ""]);
   const all = sum(chosen.samples);
   const rows = shown.map(([number, text], i) => {
     const samples = here.find(({ line }) => line === number)?.samples;
     const apart = lines.length > 0 && i > 0 && shown[i - 1][0] !== number - 1;
-    return html("div", { style: apart ? "margin-top: 14px" : "" },
+    return html(
+      "div",
+      { style: apart ? "margin-top: 14px" : "" },
       samples ? bar(samples / hot[0].samples, `~${asPercent(samples / all)}`) : html("span", {}),
-      html("span", { className: "absent" }, String(number)), html("span", {}, text));
+      html("span", { className: "absent" }, String(number)),
+      html("span", {}, text),
+    );
   });
   const unread = names.has_source && !lines.length ? " (could not be read)" : "";
   return html("div", {}, note(path + unread), html("div", { className: "source" }, ...rows));
@@ -107,15 +130,23 @@ function listing(file, hot) {
 /** @param {number} index */
 function linesSection(index) {
   const hot = hotLines(index);
-  const help = !hot.length ? "No sample has a line of this function. Build it with -g, or name its debug info with --debug-file."
+  const help = !hot.length
+    ? "No sample has a line of this function. Build it with -g, or name its debug info with --debug-file."
     : `Each line's share of all samples, with what it calls.${names.has_source ? "" : " For the text of the lines, add --source."}`;
   const close = () => {
     openFunction = -1;
     showView("functions");
   };
   const files = [...new Set(hot.map((place) => place.file))];
-  return Object.assign(section(functionName(index), help, ...files.map((file) => listing(file, hot)),
-    html("button", { onclick: close }, "Close")), { id: "lines", tabIndex: -1 });
+  return Object.assign(
+    section(
+      functionName(index),
+      help,
+      ...files.map((file) => listing(file, hot)),
+      html("button", { onclick: close }, "Close"),
+    ),
+    { id: "lines", tabIndex: -1 },
+  );
 }
 
 /** @returns {View} */
@@ -129,10 +160,21 @@ function functionsView() {
     figureColumn("Self CPU", (row) => (ofEvents ? undefined : row.self_ns), asTime),
     figureColumn("Total CPU", (row) => (ofEvents ? undefined : row.total_ns), asTime),
     figureColumn("Self events", (row) => row.self_events, asCount),
-    figureColumn("Wall", (row) => row.total_time?.wall_ns, asTime, "on the CPU and off it, with all that it calls."),
-    figureColumn("Calls", (row) => row.calls, asCount, "known for the functions that were counted, as with -f NAME."),
+    figureColumn(
+      "Wall",
+      (row) => row.total_time?.wall_ns,
+      asTime,
+      "on the CPU and off it, with all that it calls.",
+    ),
+    figureColumn(
+      "Calls",
+      (row) => row.calls,
+      asCount,
+      "known for the functions that were counted, as with -f NAME.",
+    ),
     figureColumn("Per call", (row) => row.ns_per_call, asTime, "CPU time."),
-    functionColumn(), locationColumn(),
+    functionColumn(),
+    locationColumn(),
   ];
   const list = () => {
     const found = foundFunctions();
@@ -143,8 +185,12 @@ function functionsView() {
   return {
     content: [
       openFunction >= 0 && linesSection(openFunction),
-      section("Functions", "Click a heading to sort, and a function to see its lines.",
-        html("div", { className: "controls" }, searchBox(list)), holder),
+      section(
+        "Functions",
+        "Click a heading to sort, and a function to see its lines.",
+        html("div", { className: "controls" }, searchBox(list)),
+        holder,
+      ),
     ],
   };
 }

@@ -15,7 +15,9 @@ const VIEWS = {
 };
 
 const main = html("main", {});
-const links = Object.entries(VIEWS).map(([name, { title }]) => html("a", { href: `#${name}` }, title));
+const links = Object.entries(VIEWS).map(([name, { title }]) =>
+  html("a", { href: `#${name}` }, title),
+);
 /** @type {{name: string, view?: View}} */
 const shown = { name: "" };
 
@@ -23,9 +25,15 @@ const shown = { name: "" };
 function rangeBanner(applies) {
   if (!chosen.range) return null;
   const range = chosen.range.map(asSeconds).join(" to ");
-  const text = applies ? `Showing ${range}: ${asCount(sum(chosen.samples))} samples.`
+  const text = applies
+    ? `Showing ${range}: ${asCount(sum(chosen.samples))} samples.`
     : `This view covers the whole run. The range ${range} applies to the flame graph, the timeline and the functions.`;
-  return html("section", { className: "range" }, text, html("button", { onclick: () => showRange(null) }, "Clear range"));
+  return html(
+    "section",
+    { className: "range" },
+    text,
+    html("button", { onclick: () => showRange(null) }, "Clear range"),
+  );
 }
 
 /** @param {string} name */
@@ -55,7 +63,13 @@ function setTheme(dark) {
 
 /** @param {KeyboardEvent} event */
 function pressKey(event) {
-  if (event.ctrlKey || event.altKey || event.metaKey || document.activeElement?.matches("input, select")) return;
+  if (
+    event.ctrlKey ||
+    event.altKey ||
+    event.metaKey ||
+    document.activeElement?.matches("input, select")
+  )
+    return;
   if (/^\d$/.test(event.key)) links[Number(event.key) - 1]?.click();
   if (event.key === "/") {
     event.preventDefault();
@@ -64,21 +78,40 @@ function pressKey(event) {
 }
 
 const prefersDark = matchMedia("(prefers-color-scheme: dark)");
-const themeButton = html("button", { id: "theme", title: "Switch the colours", onclick: () => setTheme(document.documentElement.dataset.theme !== "dark") });
+const themeButton = html("button", {
+  id: "theme",
+  title: "Switch the colours",
+  onclick: () => setTheme(document.documentElement.dataset.theme !== "dark"),
+});
 const target = profile.target ?? "";
 
 document.title = printable(`${target} · aeprof`);
 document.body.append(
-  html("header", {},
-    html("div", { className: "top" }, html("span", { className: "brand" }, "aeprof"), html("h1", { title: printable(target) }, target), themeButton),
-    html("nav", {}, ...links)),
+  html(
+    "header",
+    {},
+    html(
+      "div",
+      { className: "top" },
+      html("span", { className: "brand" }, "aeprof"),
+      html("h1", { title: printable(target) }, target),
+      themeButton,
+    ),
+    html("nav", {}, ...links),
+  ),
   main,
-  html("footer", { className: "soft" },
+  html(
+    "footer",
+    { className: "soft" },
     "~ marks an estimate, ≥ a lower bound, and n/a what is not known; point at one for its 95% interval or its reason. ",
-    `Keys: 1 to ${links.length} choose a view, and / searches.`),
+    `Keys: 1 to ${links.length} choose a view, and / searches.`,
+  ),
 );
 prefersDark.onchange = () => setTheme(prefersDark.matches);
-addEventListener("hashchange", () => location.hash !== `#${shown.name}` && showView(location.hash.slice(1)));
+addEventListener(
+  "hashchange",
+  () => location.hash !== `#${shown.name}` && showView(location.hash.slice(1)),
+);
 addEventListener("resize", () => shown.view?.draw?.());
 addEventListener("keydown", pressKey);
 setTheme(prefersDark.matches);

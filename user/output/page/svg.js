@@ -37,7 +37,11 @@
       frame.rect.setAttribute("width", String(pixels));
       frame.label.setAttribute("x", String(x + 3));
       frame.label.textContent =
-        frame.name.length <= room ? frame.name : room < 3 ? "" : `${frame.name.slice(0, room - 1)}…`;
+        frame.name.length <= room
+          ? frame.name
+          : room < 3
+            ? ""
+            : `${frame.name.slice(0, room - 1)}…`;
     }
     panel.times.forEach((time, i) => {
       const place = (from + (width * i) / (panel.times.length - 1)) / WIDTH;
@@ -70,7 +74,9 @@
   input.placeholder = input.ariaLabel = "Search functions";
   input.addEventListener("input", () => {
     const shares = panels.map((panel) => search(panel, input.value.toLowerCase()));
-    status.textContent = input.value ? `Drawn frames that match cover ${shares.join(" and ")}.` : HELP;
+    status.textContent = input.value
+      ? `Drawn frames that match cover ${shares.join(" and ")}.`
+      : HELP;
   });
   document.getElementById("tools")?.append(input);
   status.textContent = HELP;

@@ -47,7 +47,18 @@ function buildChart(lane) {
     }
     const fade = parent ? 1 - busy / width || 0 : 0;
     /** @type {Box} */
-    const box = { id, name, start, width, samples, waited: 0, fade, level: parent ? parent.level + 1 : 0, parent, split: () => split(box, first, end) };
+    const box = {
+      id,
+      name,
+      start,
+      width,
+      samples,
+      waited: 0,
+      fade,
+      level: parent ? parent.level + 1 : 0,
+      parent,
+      split: () => split(box, first, end),
+    };
     return box;
   }
 
@@ -61,8 +72,14 @@ function buildChart(lane) {
     const children = [];
     for (let next = first; first < end; first = next) {
       const id = idAt(next++, box.level);
-      while (next < end && spans.start[next] - spans.end[next - 1] <= shortPause && idAt(next, box.level) === id) next++;
-      if (id >= 0 && spans.end[next - 1] > from && spans.start[first] < to) children.push(makeBox(id, first, next, box));
+      while (
+        next < end &&
+        spans.start[next] - spans.end[next - 1] <= shortPause &&
+        idAt(next, box.level) === id
+      )
+        next++;
+      if (id >= 0 && spans.end[next - 1] > from && spans.start[first] < to)
+        children.push(makeBox(id, first, next, box));
     }
     return children;
   }
@@ -82,8 +99,13 @@ function coreLoads(parts) {
     const { core } = stacks[spans.stack[i]];
     const load = loads.get(core) ?? new Float64Array(parts);
     loads.set(core, load);
-    for (let part = Math.floor(spans.start[i] / step); part < parts && part * step < spans.end[i]; part++)
-      load[part] += (Math.min(spans.end[i], (part + 1) * step) - Math.max(spans.start[i], part * step)) / step;
+    for (
+      let part = Math.floor(spans.start[i] / step);
+      part < parts && part * step < spans.end[i];
+      part++
+    )
+      load[part] +=
+        (Math.min(spans.end[i], (part + 1) * step) - Math.max(spans.start[i], part * step)) / step;
   }
   return [...loads].sort((a, b) => a[0] - b[0]);
 }
@@ -101,15 +123,25 @@ function drawAxis(context, left, right, y, from, to) {
   context.fillStyle = themeColour("--soft");
   for (let i = 0; i <= steps; i++) {
     context.textAlign = i === 0 ? "left" : i === steps ? "right" : "center";
-    context.fillText(asSeconds(from + ((to - from) * i) / steps), left + ((right - left) * i) / steps, y);
+    context.fillText(
+      asSeconds(from + ((to - from) * i) / steps),
+      left + ((right - left) * i) / steps,
+      y,
+    );
   }
 }
 
 /** @param {(range: [number, number] | null) => void} choose */
 function coreCanvas(choose) {
-  const canvas = html("canvas", { className: "cores", role: "img", ariaLabel: "How busy each core was over time" });
+  const canvas = html("canvas", {
+    className: "cores",
+    role: "img",
+    ariaLabel: "How busy each core was over time",
+  });
   const slice = names.slice_ns / 1000;
-  const loads = coreLoads(clamp(Math.floor(spans.last / Math.max(slice, profile.samples.period_ns / 200)), 1, 300));
+  const loads = coreLoads(
+    clamp(Math.floor(spans.last / Math.max(slice, profile.samples.period_ns / 200)), 1, 300),
+  );
   const row = clamp(Math.floor(320 / loads.length), 13, 40);
   const timeAt = (/** @type {PointerEvent} */ event) =>
     clamp((event.offsetX - CORE_LABEL) / (canvas.clientWidth - CORE_LABEL), 0, 1) * spans.last;
@@ -117,7 +149,9 @@ function coreCanvas(choose) {
   function draw(range = chosen.range) {
     const context = prepareCanvas(canvas, loads.length * row + AXIS);
     const width = canvas.clientWidth - CORE_LABEL;
-    const [soft, track, accent, blue] = ["--soft", "--hover", "--accent", "--blue"].map(themeColour);
+    const [soft, track, accent, blue] = ["--soft", "--hover", "--accent", "--blue"].map(
+      themeColour,
+    );
     loads.forEach(([core, load], i) => {
       const bottom = (i + 1) * row - 3;
       context.fillStyle = soft;
@@ -126,7 +160,9 @@ function coreCanvas(choose) {
       context.fillRect(CORE_LABEL, bottom, width, 3 - row);
       context.fillStyle = accent;
       load.forEach((share, part) => {
-        const [left, right] = [part, part + 1].map((edge) => Math.round((edge * width) / load.length));
+        const [left, right] = [part, part + 1].map((edge) =>
+          Math.round((edge * width) / load.length),
+        );
         context.fillRect(CORE_LABEL + left, bottom, right - left, Math.min(share, 1) * (3 - row));
       });
     });
@@ -142,8 +178,10 @@ function coreCanvas(choose) {
   canvas.onpointerdown = (down) => {
     const anchor = timeAt(down);
     /** @param {PointerEvent} event @returns {[number, number] | null} */
-    const rangeTo = (event) => Math.abs(event.clientX - down.clientX) < 3 || timeAt(event) === anchor
-      ? null : [Math.min(anchor, timeAt(event)), Math.max(anchor, timeAt(event))];
+    const rangeTo = (event) =>
+      Math.abs(event.clientX - down.clientX) < 3 || timeAt(event) === anchor
+        ? null
+        : [Math.min(anchor, timeAt(event)), Math.max(anchor, timeAt(event))];
     canvas.setPointerCapture(down.pointerId);
     canvas.onpointermove = (event) => draw(rangeTo(event));
     canvas.onpointerup = (event) => choose(rangeTo(event));
@@ -158,38 +196,90 @@ function coreCanvas(choose) {
  */
 function rangeForm(choose) {
   const [from, to] = (chosen.range ?? [0, spans.last]).map((time, i) =>
-    html("input", { type: "number", name: i ? "to" : "from", min: 0, step: "any", value: (time / 1e6).toFixed(3) }));
+    html("input", {
+      type: "number",
+      name: i ? "to" : "from",
+      min: 0,
+      step: "any",
+      value: (time / 1e6).toFixed(3),
+    }),
+  );
   const onsubmit = (/** @type {Event} */ event) => {
     event.preventDefault();
-    choose(to.valueAsNumber > from.valueAsNumber ? [from.valueAsNumber * 1e6, to.valueAsNumber * 1e6] : null);
+    choose(
+      to.valueAsNumber > from.valueAsNumber
+        ? [from.valueAsNumber * 1e6, to.valueAsNumber * 1e6]
+        : null,
+    );
   };
-  return html("form", { className: "controls", onsubmit }, html("label", {}, "From ", from),
-    html("label", {}, "to ", to, " seconds"), html("button", { name: "choose" }, "Choose range"));
+  return html(
+    "form",
+    { className: "controls", onsubmit },
+    html("label", {}, "From ", from),
+    html("label", {}, "to ", to, " seconds"),
+    html("button", { name: "choose" }, "Choose range"),
+  );
 }
 
 /** @returns {View} */
 function timelineView() {
   if (!spans.count)
-    return { content: [profile.samples.kept ? section("No timeline", "This profile does not say when its samples were taken. Profile again with --html or -o.") : noSamples()] };
+    return {
+      content: [
+        profile.samples.kept
+          ? section(
+              "No timeline",
+              "This profile does not say when its samples were taken. Profile again with --html or -o.",
+            )
+          : noSamples(),
+      ],
+    };
   const lanes = threadLanes();
   const cores = coreCanvas(showRange);
   const axis = html("canvas", { ariaHidden: "true" });
-  const flame = new FlameCanvas("Flame chart", (box) => `${asSeconds(box.start)} to ${asSeconds(box.start + box.width)} · ${describeBox(box)}`);
-  const laneNamed = (/** @type {string} */ name) => lanes.find((lane) => lane.name === name) ?? lanes[0];
-  const pick = (/** @type {string} */ name) => flame.show(buildChart(laneNamed((chartThread = name))));
+  const flame = new FlameCanvas(
+    "Flame chart",
+    (box) => `${asSeconds(box.start)} to ${asSeconds(box.start + box.width)} · ${describeBox(box)}`,
+  );
+  const laneNamed = (/** @type {string} */ name) =>
+    lanes.find((lane) => lane.name === name) ?? lanes[0];
+  const pick = (/** @type {string} */ name) =>
+    flame.show(buildChart(laneNamed((chartThread = name))));
   flame.canvas.before(axis);
-  flame.onDraw = ({ start, width }) => drawAxis(prepareCanvas(axis, AXIS), 0, axis.clientWidth, 13, start, start + width);
+  flame.onDraw = ({ start, width }) =>
+    drawAxis(prepareCanvas(axis, AXIS), 0, axis.clientWidth, 13, start, start + width);
   pick(laneNamed(chartThread).name);
-  const controls = html("div", { className: "controls" },
-    menu("Thread", lanes.slice(0, 2000).map((lane) => lane.name), chartThread, pick),
-    searchBox(() => flame.search()), html("span", { style: "flex: 1" }), heatLegend());
-  const height = ofEvents ? "A bar marks where events were sampled." : "The height is the share of time in the target, from samples.";
+  const controls = html(
+    "div",
+    { className: "controls" },
+    menu(
+      "Thread",
+      lanes.slice(0, 2000).map((lane) => lane.name),
+      chartThread,
+      pick,
+    ),
+    searchBox(() => flame.search()),
+    html("span", { style: "flex: 1" }),
+    heatLegend(),
+  );
+  const height = ofEvents
+    ? "A bar marks where events were sampled."
+    : "The height is the share of time in the target, from samples.";
   return {
     content: [
-      section("Cores", `${height} Drag to choose a range for the flame chart, the flame graph and the functions.`,
-        cores.canvas, rangeForm(showRange)),
-      section("Flame chart", `One thread's stacks in the order of time. Gaps are time off the CPU, and a frame is pale if it has many that are too short to draw. Within each ${asTime(names.slice_ns)}, the order is not known.`,
-        controls, flame.element, note(FLAME_KEYS)),
+      section(
+        "Cores",
+        `${height} Drag to choose a range for the flame chart, the flame graph and the functions.`,
+        cores.canvas,
+        rangeForm(showRange),
+      ),
+      section(
+        "Flame chart",
+        `One thread's stacks in the order of time. Gaps are time off the CPU, and a frame is pale if it has many that are too short to draw. Within each ${asTime(names.slice_ns)}, the order is not known.`,
+        controls,
+        flame.element,
+        note(FLAME_KEYS),
+      ),
     ],
     draw() {
       cores.draw();

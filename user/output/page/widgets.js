@@ -21,7 +21,8 @@ function printable(text) {
 /** @template {Element} T @param {T} element @param {Content[]} content */
 function fill(element, ...content) {
   element.replaceChildren();
-  for (const part of content) if (part) element.append(typeof part === "string" ? printable(part) : part);
+  for (const part of content)
+    if (part) element.append(typeof part === "string" ? printable(part) : part);
   return element;
 }
 
@@ -89,7 +90,11 @@ function figure(value, format) {
   if (!value) return null;
   const high = typeof value.high === "number" ? format(value.high) : "no upper limit";
   const interval = value.low === undefined ? "" : `95% interval: ${format(value.low)} to ${high}`;
-  return html("span", { className: value.kind, title: printable(value.why ?? interval) }, figureText(value, format));
+  return html(
+    "span",
+    { className: value.kind, title: printable(value.why ?? interval) },
+    figureText(value, format),
+  );
 }
 
 /** @param {number} share @param {Content} content */
@@ -114,7 +119,11 @@ function section(title, explanation, ...content) {
  * @param {(value: string) => void} choose
  */
 function menu(label, options, value, choose) {
-  const select = html("select", { name: label }, ...options.map((option) => html("option", { value: option }, option)));
+  const select = html(
+    "select",
+    { name: label },
+    ...options.map((option) => html("option", { value: option }, option)),
+  );
   select.value = value;
   select.onchange = () => choose(select.value);
   return html("label", {}, `${label} `, select);
@@ -123,7 +132,12 @@ function menu(label, options, value, choose) {
 /** @param {() => void} changed */
 function searchBox(changed) {
   const label = "Search functions";
-  const input = html("input", { type: "search", placeholder: `${label}  /`, ariaLabel: label, value: chosen.search });
+  const input = html("input", {
+    type: "search",
+    placeholder: `${label}  /`,
+    ariaLabel: label,
+    value: chosen.search,
+  });
   input.oninput = () => {
     chosen.search = input.value;
     changed();
@@ -155,7 +169,8 @@ function textColumn(name, read, help) {
  * @returns {Column}
  */
 function numberColumn(name, read, format, help) {
-  const cell = (/** @type {Row} */ row) => (typeof read(row) === "number" ? format(Number(read(row))) : null);
+  const cell = (/** @type {Row} */ row) =>
+    typeof read(row) === "number" ? format(Number(read(row))) : null;
   return { name, help, cell, key: (row) => read(row) ?? -1 };
 }
 
@@ -167,7 +182,12 @@ function numberColumn(name, read, format, help) {
  * @returns {Column}
  */
 function figureColumn(name, read, format, help) {
-  return { name, help, cell: (row) => figure(read(row), format), key: (row) => read(row)?.value ?? -1 };
+  return {
+    name,
+    help,
+    cell: (row) => figure(read(row), format),
+    key: (row) => read(row)?.value ?? -1,
+  };
 }
 
 /**
@@ -177,7 +197,8 @@ function figureColumn(name, read, format, help) {
  * @returns {Column}
  */
 function shareColumn(name, read, help) {
-  const cell = (/** @type {Row} */ row) => read(row) && bar(read(row)?.value ?? 0, figure(read(row), asPercent));
+  const cell = (/** @type {Row} */ row) =>
+    read(row) && bar(read(row)?.value ?? 0, figure(read(row), asPercent));
   return { ...figureColumn(name, read, asPercent, help), cell };
 }
 
@@ -186,7 +207,9 @@ function shareColumn(name, read, help) {
  * @param {Column[]} columns
  */
 function terms(columns) {
-  const parts = columns.flatMap(({ name, help }) => (help ? [html("b", {}, name), `: ${help} `] : []));
+  const parts = columns.flatMap(({ name, help }) =>
+    help ? [html("b", {}, name), `: ${help} `] : [],
+  );
   return parts.length > 0 && html("p", { className: "soft terms" }, ...parts);
 }
 
@@ -203,7 +226,8 @@ function table(given, offered, page = 50) {
 
   /** @param {number} count */
   function show(count) {
-    const cells = (/** @type {Row} */ row) => columns.map((column) => html("td", classOf(column), column.cell(row)));
+    const cells = (/** @type {Row} */ row) =>
+      columns.map((column) => html("td", classOf(column), column.cell(row)));
     fill(body, ...rows.slice(0, count).map((row) => html("tr", {}, ...cells(row))));
     more.hidden = rows.length <= count;
     fill(more, `Show more (${asCount(rows.length - count)} left)`);
@@ -224,7 +248,13 @@ function table(given, offered, page = 50) {
     return fill(heading, html("button", { onclick: sort }, column.name));
   });
   show(page);
-  return html("div", {}, html("table", {}, html("thead", {}, html("tr", {}, ...headings)), body), more, terms(columns));
+  return html(
+    "div",
+    {},
+    html("table", {}, html("thead", {}, html("tr", {}, ...headings)), body),
+    more,
+    terms(columns),
+  );
 }
 
 /**
@@ -237,15 +267,34 @@ function barPlot(bars, labels, unit) {
   const step = width / bars.length;
   const drawn = bars.map(({ height, tip }, i) => {
     const pixels = height > 0 ? Math.max((height / highest) * (bottom - top), 1) : 0;
-    const place = { x: i * step, y: bottom - pixels, width: step > 6 ? step - 1 : step, height: pixels };
-    return svg("rect", { ...place, class: "fill", "shape-rendering": "crispEdges" }, svg("title", {}, tip));
+    const place = {
+      x: i * step,
+      y: bottom - pixels,
+      width: step > 6 ? step - 1 : step,
+      height: pixels,
+    };
+    return svg(
+      "rect",
+      { ...place, class: "fill", "shape-rendering": "crispEdges" },
+      svg("title", {}, tip),
+    );
   });
   const marks = labels.map((label, i) => {
     const anchor = i === 0 ? "start" : i === labels.length - 1 ? "end" : "middle";
-    return svg("text", { x: (width * i) / (labels.length - 1), y: bottom + 14, "text-anchor": anchor }, label);
+    return svg(
+      "text",
+      { x: (width * i) / (labels.length - 1), y: bottom + 14, "text-anchor": anchor },
+      label,
+    );
   });
   const scale = `${asCount(highest)} ${unit}`;
   const rules = [top, bottom].map((y) => svg("path", { class: "axis", d: `M0 ${y}H${width}` }));
-  return svg("svg", { viewBox: `0 0 ${width} 124`, role: "img", "aria-label": `Up to ${scale}` },
-    ...rules, svg("text", { y: top - 4 }, scale), ...drawn, ...marks);
+  return svg(
+    "svg",
+    { viewBox: `0 0 ${width} 124`, role: "img", "aria-label": `Up to ${scale}` },
+    ...rules,
+    svg("text", { y: top - 4 }, scale),
+    ...drawn,
+    ...marks,
+  );
 }
