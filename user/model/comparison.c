@@ -168,7 +168,7 @@ static struct stock take_stock(const struct digest *digest)
 
 static bool is_large(const struct series *series, const struct stock *stock)
 {
-    return series && typical(series) > 0 &&
+    return series && typical(series) > 3 * series->doubt &&
            typical(series) >= LEAST_FUNCTION_SHARE * stock->sum[series->metric];
 }
 

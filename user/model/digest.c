@@ -107,6 +107,12 @@ static void take(struct digest *digest, const struct run_value *entry, GHashTabl
 
 static void finish(const struct digest *digest, struct series *series, GArray *values)
 {
+    /* The runs that had enough samples are the slow ones, so their mean would be too high. */
+    if (series->metric == METRIC_CYCLES && series->why) {
+        series->runs = 0;
+        series->doubt = 0;
+        return;
+    }
     /* A run that lists no such function or count had none of it. */
     if (metric__is_function(series->metric) || (series->metric == METRIC_COUNT && !series->why))
         series->runs = g_array_set_size(values, MAX(values->len, digest->runs))->len;

@@ -17,17 +17,6 @@ static const struct profile *run_at(const GPtrArray *runs, unsigned index)
     return runs->pdata[index];
 }
 
-G_GNUC_PRINTF(2, 3) static void add_note(struct profile *profile, const char *format, ...)
-{
-    g_autofree char *text = NULL;
-    va_list arguments;
-
-    va_start(arguments, format);
-    text = g_strdup_vprintf(format, arguments);
-    va_end(arguments);
-    g_ptr_array_add(profile->notes, (void *)profile__text(profile, text));
-}
-
 static bool differ(double a, double b, double ratio)
 {
     return MAX(a, b) > MIN(a, b) * ratio;
@@ -240,30 +229,59 @@ static struct census take_census(const GPtrArray *runs)
     return census;
 }
 
+static bool has_atomic_count(const struct profile *run, const struct atomic_count *wanted)
+{
+    for (unsigned i = 0; i < run->atomic_counts->len; i++) {
+        const struct atomic_count *site =
+            &g_array_index(run->atomic_counts, struct atomic_count, i);
+
+        if (site->address == wanted->address && g_strcmp0(site->object, wanted->object) == 0)
+            return true;
+    }
+    return false;
+}
+
+/* A run has the count of a locked instruction only if a sample fell on it. */
+static void drop_partial_atomics(struct profile *merged, const GPtrArray *runs)
+{
+    for (unsigned i = merged->atomic_counts->len; i-- > 0;) {
+        const struct atomic_count *site =
+            &g_array_index(merged->atomic_counts, struct atomic_count, i);
+        unsigned run = 0;
+
+        while (run < runs->len && has_atomic_count(run_at(runs, run), site))
+            run++;
+        if (run < runs->len)
+            g_array_remove_index(merged->atomic_counts, i);
+    }
+}
+
 static void settle(struct profile *merged, const GPtrArray *runs, struct census census)
 {
     mark_partial_operations(merged, runs);
     actors__sort(merged->actors);
-    if (census.atomics < runs->len)
-        g_array_set_size(merged->atomic_counts, 0);
+    drop_partial_atomics(merged, runs);
     if (census.traffic < runs->len)
         g_clear_pointer(&merged->traffic, traffic__free);
     if (merged->traffic) {
         settle_traffic(merged->traffic);
-        add_note(merged, "backlogs and their growth are the highest of any merged run");
+        profile__add_note(merged, "backlogs and their growth are the highest of any merged run");
     } else if (census.traffic) {
-        add_note(merged, "message traffic is left out, as not every merged run has it");
+        profile__add_note(merged, "message traffic is left out, as not every merged run has it");
     }
     if (census.actors && census.actors < runs->len)
-        add_note(merged, "actor types are of the %u merged runs that have any", census.actors);
+        profile__add_note(merged, "actor types are of the %u merged runs that have any",
+                          census.actors);
     if (census.atomics && census.atomics < runs->len)
-        add_note(merged, "counts of atomics are left out, as not every merged run has them");
+        profile__add_note(merged,
+                          "counts of atomics are left out, as not every merged run has them");
     if (census.waits && census.waits < runs->len)
-        add_note(merged, "time off the CPU is left out, as not every merged run has it");
+        profile__add_note(merged, "time off the CPU is left out, as not every merged run has it");
     if (census.timelines && census.timelines < runs->len)
-        add_note(merged, "the timeline is left out, as not every merged run has one");
+        profile__add_note(merged, "the timeline is left out, as not every merged run has one");
     if (census.trees)
-        add_note(merged, "process trees are not merged; report one recording to see its tree");
+        profile__add_note(merged,
+                          "process trees are not merged; report one recording to see its tree");
 }
 
 static struct profile *begin(const GPtrArray *runs, struct census census)
@@ -278,8 +296,9 @@ static struct profile *begin(const GPtrArray *runs, struct census census)
         if (census.timelines == runs->len)
             merged->tick_ns = MAX(merged->tick_ns, run_at(runs, i)->tick_ns);
     }
-    add_note(merged, "%u runs are merged as if one had followed another, so totals are their sum",
-             runs->len);
+    profile__add_note(merged,
+                      "%u runs are merged as if one had followed another, so totals are their sum",
+                      runs->len);
     return merged;
 }
 
@@ -306,10 +325,12 @@ static void add_runs(struct profile *merged, const GPtrArray *runs)
         runs__append(merged, run);
     }
     if (thinned)
-        add_note(merged, "the runs' samples weighed differently, so the finer ones are thinned");
+        profile__add_note(merged,
+                          "the runs' samples weighed differently, so the finer ones are thinned");
     if (converted)
-        add_note(merged, "the runs' clocks differ, so all cycles are at the first one's %.3f GHz",
-                 merged->cycles_per_ns);
+        profile__add_note(merged,
+                          "the runs' clocks differ, so all cycles are at the first one's %.3f GHz",
+                          merged->cycles_per_ns);
 }
 
 struct profile *merge__profiles(const GPtrArray *runs, GError **error)

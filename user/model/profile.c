@@ -104,6 +104,17 @@ struct operation_profile *profile__add_operation(struct profile *profile, const 
     return operation;
 }
 
+void profile__add_note(struct profile *profile, const char *format, ...)
+{
+    g_autofree char *text = NULL;
+    va_list arguments;
+
+    va_start(arguments, format);
+    text = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    g_ptr_array_add(profile->notes, (void *)profile__text(profile, text));
+}
+
 void profile__mark_incomplete(struct operation_profile *operation, unsigned core_count,
                               bool misses_only, const char *why)
 {

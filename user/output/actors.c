@@ -1,5 +1,6 @@
 /* Actor types, their handlers and their asks: the busiest for the report, all for the JSON. */
 #include "output/actors.h"
+#include "model/measures.h"
 
 #include "output/json.h"
 #include "output/text.h"
@@ -43,7 +44,9 @@ static void add_row(struct table *table, const struct handler_profile *row, bool
                            : g_strdup(""));
     table__take(table, row->samples ? wording__number(row->cycles, 0, "") : g_strdup(""));
     table__take(table, row->samples && !untyped
-                           ? wording__number(figure__divide(row->cycles, row->steps), 1, "")
+                           ? wording__number(measures__average(&(struct measures){
+                                                 .count = row->steps, .cycles = row->cycles}),
+                                             1, "")
                            : g_strdup(""));
     table__take(table, panics.value ? wording__number(panics, 0, "") : g_strdup(""));
     table__take(table, file ? g_strdup_printf("%s:%u", file, row->line) : g_strdup(""));

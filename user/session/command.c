@@ -27,7 +27,8 @@ struct command {
     bool launched; /* it has stopped at its first exec */
     bool exec_done;
     int status;
-    GArray *expected; /* struct expected */
+    uint64_t released_ns; /* when its own code was let run */
+    GArray *expected;     /* struct expected */
     unsigned timer;
     struct delays *delays;
 };
@@ -136,6 +137,8 @@ static enum following on_start(void *context, struct hold *hold)
     enum following following = cover_start(command, hold);
 
     delays__end(command->delays, hold->pid);
+    if (!command->released_ns)
+        command->released_ns = system__now_ns();
     return following;
 }
 
@@ -277,6 +280,10 @@ bool command__start(struct command *command, const struct command_options *optio
     if (code)
         return fail(error, SESSION_EXEC_FAILED + code, "cannot run %s: %s; check its %s",
                     command->name, g_strerror(code), code == ENOENT ? "name" : "type and mode");
+    while (follower__is_starting(command->follower, command->launch.pid))
+        g_main_context_iteration(NULL, true);
+    if (!command->released_ns)
+        command->released_ns = system__now_ns();
     command->exec_done = true;
     if (!command->launch.pid)
         g_idle_add(report_early_exit, command);
@@ -326,4 +333,9 @@ pid_t command__pid(const struct command *command)
 int command__status(const struct command *command)
 {
     return command->status;
+}
+
+uint64_t command__released_ns(const struct command *command)
+{
+    return command->released_ns;
 }

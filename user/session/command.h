@@ -18,7 +18,8 @@ struct command;
 /* Makes the process, which waits. Call it before any thread is started or signal blocked. */
 struct command *command__new(char *const *arguments, const struct launch_user *user,
                              GError **error);
-/* Returns once it has called exec. A failure of that has the code SESSION_EXEC_FAILED + errno. */
+/* Returns once it is covered and runs. A failure of exec has the code SESSION_EXEC_FAILED + errno.
+ */
 bool command__start(struct command *command, const struct command_options *options, GError **error);
 /* Lets every process go on alone. */
 void command__stop(struct command *command);
@@ -36,3 +37,5 @@ uint64_t command__held_ns(const struct command *command);
 /* 0 once it has exited. */
 pid_t command__pid(const struct command *command);
 int command__status(const struct command *command);
+/* When aeprof had set up and let the program run, or 0 before that. */
+uint64_t command__released_ns(const struct command *command);

@@ -151,17 +151,6 @@ static void add_texts(struct profile *profile, const struct counting *counting)
         g_ptr_array_add(profile->notes, (void *)profile__text(profile, counting->notes->pdata[i]));
 }
 
-G_GNUC_PRINTF(2, 3) static void add_note(struct profile *profile, const char *format, ...)
-{
-    g_autofree char *text = NULL;
-    va_list arguments;
-
-    va_start(arguments, format);
-    text = g_strdup_vprintf(format, arguments);
-    va_end(arguments);
-    g_ptr_array_add(profile->notes, (void *)profile__text(profile, text));
-}
-
 static void explain_source(struct profile *profile, const struct sampler *sampler)
 {
     const struct sample_counts *counts = &profile->samples;
@@ -171,22 +160,25 @@ static void explain_source(struct profile *profile, const struct sampler *sample
     uint64_t cpu_ns;
 
     if (sampler__bpf_error(sampler))
-        add_note(profile,
-                 "this run used plain perf events and no uprobes, and did not time futex waits on "
-                 "locks; %s",
-                 sampler__bpf_error(sampler)->message);
+        profile__add_note(
+            profile,
+            "this run used plain perf events and no uprobes, and did not time futex waits on "
+            "locks; %s",
+            sampler__bpf_error(sampler)->message);
     if (!sampler__user_mode_only(sampler, &cpu_ns))
         return;
     if (profile->event.name)
-        add_note(profile, "events in the kernel are left out, as only root may sample them");
+        profile__add_note(profile,
+                          "events in the kernel are left out, as only root may sample them");
     else if (cpu_ns)
-        add_note(profile,
-                 "cycles and stacks leave out time in the kernel, which only root may sample; "
-                 "they cover %.0f%% of the CPU time",
-                 MIN(100 * sampled_ns / cpu_ns, 100));
+        profile__add_note(
+            profile,
+            "cycles and stacks leave out time in the kernel, which only root may sample; "
+            "they cover %.0f%% of the CPU time",
+            MIN(100 * sampled_ns / cpu_ns, 100));
     else
-        add_note(profile,
-                 "cycles and stacks leave out time in the kernel, which only root may sample");
+        profile__add_note(
+            profile, "cycles and stacks leave out time in the kernel, which only root may sample");
 }
 
 static void mark_all_incomplete(struct profile *profile, const char *why)

@@ -36,12 +36,26 @@ struct session {
     uint64_t samples_in_stubs;
 };
 
+static bool is_wait_for_set_up(const struct session *session, const struct sample *sample)
+{
+    uint64_t released_ns;
+
+    if (sample->activity == ACTIVITY_RUNNING || !session->command || session->options.everything)
+        return false;
+    released_ns = command__released_ns(session->command);
+    /* A wait that stands for others has a weight in place of its length. */
+    return !released_ns || sample->time_ns < released_ns ||
+           (sample->waited.variance <= 0 && sample->time_ns - sample->waited.ns < released_ns);
+}
+
 static enum sample_verdict judge(void *context, const struct process *process,
                                  struct sample *sample)
 {
     struct session *session = context;
     const struct hot *hot = session->counting->hot;
 
+    if (is_wait_for_set_up(session, sample))
+        return SAMPLE_HELD;
     sample->uncounted = roster__precedes(session->counting->roster, sample->pid, sample->time_ns);
     if (hot && hot__judge(hot, process, sample) == SAMPLE_OVERHEAD) {
         session->samples_in_stubs++;
@@ -257,7 +271,9 @@ static bool start(struct session *session, GError **error)
 /* The timeline leaves out pauses, as the profile's duration does. */
 static void begin_stretch(struct session *session)
 {
-    session->resumed_ns = system__now_ns();
+    session->resumed_ns = session->command && !session->started
+                              ? command__released_ns(session->command)
+                              : system__now_ns();
     stacks__set_origin(sampler__stacks(session->sampler),
                        session->resumed_ns - session->earlier_ns);
 }
@@ -277,8 +293,8 @@ struct session *session__start(const struct session_options *options, GError **e
         return NULL;
     }
     session->retirement = retirement__new(session->counting, session->sampler);
-    session->started = true;
     begin_stretch(session);
+    session->started = true;
     return session;
 }
 

@@ -394,5 +394,7 @@ void follower__want_all(struct follower *follower)
 
 bool follower__is_starting(const struct follower *follower, pid_t pid)
 {
-    return find(follower, pid) && find(follower, pid)->phase == PHASE_STARTING;
+    const struct traced *thread = find(follower, pid);
+
+    return thread && (thread->phase == PHASE_LAUNCHED || thread->phase == PHASE_STARTING);
 }

@@ -214,7 +214,9 @@ void recorder__add(struct recorder *recorder, struct sample *sample, const char 
         sample->in_uprobe = true;
     if (recorder->options.judge)
         verdict = recorder->options.judge(recorder->options.context, process, sample);
-    /* Every wait is part of the wall time, whatever probes were in place. */
+    if (verdict == SAMPLE_HELD)
+        return;
+    /* Every other wait is part of the wall time, whatever probes were in place. */
     if (sample->activity != ACTIVITY_RUNNING)
         verdict = SAMPLE_KEEP;
     if (verdict == SAMPLE_OVERHEAD || remote__is_call_code(code, sample->user.value[REGISTER_IP]))

@@ -34,4 +34,5 @@ enum sample_verdict {
     SAMPLE_KEEP,
     SAMPLE_OVERHEAD,  /* time spent in a probe or a counter, not in the program */
     SAMPLE_DISTURBED, /* taken while a burst of probes changed the program */
+    SAMPLE_HELD,      /* a wait for aeprof to set up */
 };

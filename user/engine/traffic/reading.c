@@ -114,9 +114,10 @@ static void add_instances(struct reader *reader, const struct stream *stream)
             share_of(reader, stream, &instance->flux),
         };
 
-        /* The first moments of a run do not show who is busy. */
+        /* Left out, it would make a quieter one look the busiest. */
         if (!figure__known(out.messages) && !figure__known(out.share))
-            continue;
+            out.messages = figure__at_least(flux__seen(&instance->flux),
+                                            "only a part of its messages could be followed");
         /* With as much doubt as count, it is only the latest of many quiet ones. */
         if (instance->doubt >= flux__seen(&instance->flux))
             continue;
