@@ -77,20 +77,28 @@ static void mark_wake(const struct group *group, bool in)
                                                     subject->bias, group->instructions->pdata[i]);
 }
 
+/* Whether its probes are in and samples still count. Timed calls are too long to be disturbed. */
+static bool keeps_samples(const struct group *group, enum group_phase phase)
+{
+    return phase == PHASE_STEADY || (phase == PHASE_BURST && group->purpose == PURPOSE_TIME);
+}
+
 static void set_phase(struct group *group, enum group_phase phase)
 {
     struct governor *governor = group->governor;
     bool was_hot = is_hot(group);
 
     g_clear_handle_id(&group->timer, g_source_remove);
-    if ((phase == PHASE_STEADY) != (group->phase == PHASE_STEADY))
-        mark_wake(group, phase == PHASE_STEADY);
+    if (keeps_samples(group, phase) != keeps_samples(group, group->phase))
+        mark_wake(group, keeps_samples(group, phase));
     if (group->purpose == PURPOSE_TIME) {
         governor->timing += (phase != PHASE_OFF) - (group->phase != PHASE_OFF);
         programs__set_timing(governor->programs, governor->timing);
     }
-    if (governor->bursting == group)
+    if (governor->bursting == group) {
         governor->bursting = NULL;
+        wake__end_burst(governor->wake, system__now_ns());
+    }
     group->phase = phase;
     if (phase == PHASE_BURST)
         governor->bursting = group;
@@ -296,7 +304,10 @@ static double burst_budget(struct governor *governor)
 /* Bursts only check on gauges that match. */
 static unsigned leisure(const struct group *group)
 {
-    if (!group->tracking || !tracking__matches(group->tracking))
+    const struct ledger *ledger = group->tracking ? group->ledgers->pdata[0] : NULL;
+
+    if (!ledger || !tracking__matches(group->tracking) ||
+        (!group->unseen.saturated && ledger->operation->role != ROLE_STEP))
         return 1;
     return CLAMP(group->bursts, 1, BURSTS_TO_MATCH) * (group->unseen.saturated ? 2 : 1);
 }
@@ -455,13 +466,14 @@ static void on_news(void *context, const struct keeper_news *news)
     if (!group)
         return;
     if (news->kind == NEWS_PLACED) {
-        group->placed_ns = news->time_ns;
+        if (group->phase == PHASE_BURST && !keeps_samples(group, PHASE_BURST))
+            wake__begin_burst(governor->wake, news->time_ns);
         for (unsigned i = 0;
              news->refused && group->phase == PHASE_STEADY && i < group->ledgers->len; i++)
             ((struct ledger *)group->ledgers->pdata[i])->incomplete =
                 "the kernel refused a uprobe on one of its instructions";
     } else if (--group->orders == 0 && group->phase == PHASE_BURST) {
-        wake__add_burst(governor->wake, group->placed_ns, news->time_ns);
+        wake__end_burst(governor->wake, news->time_ns);
         on_burst_end(group);
     } else if (group->orders == 0 && group->phase == PHASE_STEADY) {
         on_trip(group);

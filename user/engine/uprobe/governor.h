@@ -46,7 +46,6 @@ struct group {
     enum group_phase phase;
     unsigned orders; /* that the keeper has not reported as removed */
     unsigned timer;
-    uint64_t placed_ns;
     bool was_hot;
     bool is_new; /* no burst has followed its trip */
     struct slot slot;

@@ -64,9 +64,10 @@ static bool follows(const struct cpu_tracking *seen, int gauge)
 /* Of each CPU's gauge, and of how the events are shared out. */
 struct match {
     double events, unmatched;
-    double error;               /* of the gauges that are used, in events */
-    unsigned users[MAX_GAUGES]; /* a thread that changes CPU takes its gauge along */
-    int gauge;                  /* of the CPU that was asked about */
+    double error;                /* of the gauges that are used, in events */
+    unsigned users[MAX_GAUGES];  /* a thread that changes CPU takes its gauge along */
+    uint32_t rivals[MAX_GAUGES]; /* for each that is used, the others that follow as well */
+    int gauge;                   /* of the CPU that was asked about */
 };
 
 static struct match match_of(const struct tracking *tracking, int asked_cpu)
@@ -89,6 +90,8 @@ static struct match match_of(const struct tracking *tracking, int asked_cpu)
             continue;
         }
         match.users[best]++;
+        for (int i = 0; i < MAX_GAUGES; i++)
+            match.rivals[best] |= (uint32_t)(i != best && follows(seen, i)) << i;
         match.error += fabs(seen->net_error[best]);
         if ((int)cpu == asked_cpu)
             match.gauge = best;
@@ -121,8 +124,23 @@ void gauge_growth__add(struct gauge_growth *growth, const struct gauge_values *f
     }
 }
 
+/* Two gauges that both follow the bursts must also agree between them, or one was a coincidence. */
+static bool is_borne_out(const struct match *match, const struct gauge_growth *growth,
+                         bool needs_witness)
+{
+    for (int used = 0; used < MAX_GAUGES; used++) {
+        if (match->users[used] && needs_witness && !match->rivals[used])
+            return false;
+        for (int i = 0; i < MAX_GAUGES; i++)
+            if (match->rivals[used] >> i & 1 && fabs(growth->values[i] - growth->values[used]) >
+                                                    MAX_NET_ERROR * growth->values[used])
+                return false;
+    }
+    return true;
+}
+
 struct figure tracking__estimate(const struct tracking *tracking, const struct gauge_growth *growth,
-                                 double time_ns, int cpu)
+                                 double time_ns, int cpu, bool needs_witness)
 {
     double uncovered = fabs(1 - growth->time_ns / time_ns), total = 0, value, doubt;
     struct match match;
@@ -133,7 +151,7 @@ struct figure tracking__estimate(const struct tracking *tracking, const struct g
     for (int i = 0; i < MAX_GAUGES; i++)
         if (match.users[i])
             total += growth->values[i] * time_ns / growth->time_ns;
-    if (uncovered > MAX_UNCOVERED || isnan(total))
+    if (uncovered > MAX_UNCOVERED || isnan(total) || !is_borne_out(&match, growth, needs_witness))
         return figure__absent(TOO_HOT);
     doubt = MAX_UNMATCHED + match.error / match.events + uncovered;
     if (cpu >= 0 && match.gauge == NO_GAUGE)

@@ -28,6 +28,7 @@ struct wake {
         uint64_t start_ns, end_ns;
     } bursts[RECENT_BURSTS];
     size_t burst_count;
+    uint64_t judged_ns; /* the time of the latest sample */
     uint64_t disturbed_ns;
 };
 
@@ -108,13 +109,26 @@ void wake__remove_probe(struct wake *wake, pid_t pid, uint64_t bias,
     }
 }
 
-void wake__add_burst(struct wake *wake, uint64_t start_ns, uint64_t end_ns)
+/*
+ * The kept samples are scaled up by the time that was left out, so that time must be just where
+ * samples were left out, even if some were judged before the news came.
+ */
+void wake__begin_burst(struct wake *wake, uint64_t time_ns)
 {
     size_t index = wake->burst_count++ % RECENT_BURSTS;
 
-    wake->bursts[index].start_ns = start_ns - MARGIN_NS;
-    wake->bursts[index].end_ns = end_ns + MARGIN_NS;
-    wake->disturbed_ns += end_ns - start_ns + 2 * MARGIN_NS;
+    wake->bursts[index].start_ns = MAX(time_ns - MARGIN_NS, wake->judged_ns);
+    wake->bursts[index].end_ns = UINT64_MAX;
+}
+
+void wake__end_burst(struct wake *wake, uint64_t time_ns)
+{
+    size_t index = (wake->burst_count - 1) % RECENT_BURSTS;
+
+    if (wake->bursts[index].end_ns != UINT64_MAX)
+        return;
+    wake->bursts[index].end_ns = MAX(time_ns + MARGIN_NS, wake->judged_ns);
+    wake->disturbed_ns += wake->bursts[index].end_ns - wake->bursts[index].start_ns;
 }
 
 static bool is_in_burst(const struct wake *wake, uint64_t time_ns)
@@ -133,6 +147,7 @@ enum sample_verdict wake__judge(struct wake *wake, const struct sample *sample)
     struct landing key = {.pid = sample->pid, .address = sample->user.value[REGISTER_IP]};
     const struct landing *landing = g_hash_table_lookup(wake->landings, &key);
 
+    wake->judged_ns = MAX(wake->judged_ns, sample->time_ns);
     if (is_in_burst(wake, sample->time_ns))
         return SAMPLE_DISTURBED;
     if (sample->in_uprobe || (landing && (landing->probes || sample->time_ns < landing->left_ns)))

@@ -14,7 +14,9 @@ void wake__add_probe(struct wake *wake, pid_t pid, uint64_t bias,
                      const struct instruction *instruction);
 void wake__remove_probe(struct wake *wake, pid_t pid, uint64_t bias,
                         const struct instruction *instruction);
-void wake__add_burst(struct wake *wake, uint64_t start_ns, uint64_t end_ns);
+/* One burst is open at a time. Ending none does nothing. */
+void wake__begin_burst(struct wake *wake, uint64_t time_ns);
+void wake__end_burst(struct wake *wake, uint64_t time_ns);
 
 enum sample_verdict wake__judge(struct wake *wake, const struct sample *sample);
 /* How long the bursts have lasted, since the last reset. */
