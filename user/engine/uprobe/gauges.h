@@ -59,9 +59,10 @@ void gauge_growth__add(struct gauge_growth *growth, const struct gauge_values *f
                        const struct gauge_values *to);
 
 /*
- * The count over `time_ns`, of which `growth` covers most, on one CPU or with -1 on all. `tracking`
- * may be NULL. With `needs_witness`, one gauge is not enough: under probes every step may find a
- * message, so a count of steps passes for one of receives.
+ * The count over `time_ns`, of which `growth` covers most, on one CPU or with -1 on all. `steps` is
+ * the tracking of the process's steps, and either may be NULL. Other operations need more proof
+ * than steps do: under probes every step may find a message, so a count of steps passes for
+ * receives.
  */
 struct figure tracking__estimate(const struct tracking *tracking, const struct gauge_growth *growth,
-                                 double time_ns, int cpu, bool needs_witness);
+                                 double time_ns, int cpu, const struct tracking *steps);

@@ -529,6 +529,18 @@ void governor__start(struct group *group)
         group->unseen.blind = "its code changed or went away before it was probed";
 }
 
+static const struct tracking *tracking_of_steps(const struct subject *subject)
+{
+    for (unsigned i = 0; i < subject->groups->len; i++) {
+        const struct group *group = subject->groups->pdata[i];
+        const struct ledger *ledger = group->tracking ? group->ledgers->pdata[0] : NULL;
+
+        if (ledger && ledger->operation->role == ROLE_STEP)
+            return group->tracking;
+    }
+    return NULL;
+}
+
 struct unseen governor__settle(struct group *group)
 {
     const struct group_state *state = state_of(group);
@@ -543,6 +555,7 @@ struct unseen governor__settle(struct group *group)
     if (group->phase != PHASE_OFF && keeper__gone(group->governor->keeper))
         unseen.blind = "the process that held the uprobes was killed";
     unseen.tracking = group->tracking;
+    unseen.steps = tracking_of_steps(group->subject);
     return unseen;
 }
 

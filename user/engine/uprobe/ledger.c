@@ -123,8 +123,7 @@ static struct figure estimate_at(const struct ledger *ledger, const struct unsee
         unseen->time_ns, ledger->load_ns / MAX(ledger->plain_ns, 1));
     struct figure gauged = tracking__estimate(
         quantity == QUANTITY_COUNT && ledger->purpose != PURPOSE_DETAILS ? unseen->tracking : NULL,
-        &unseen->growth, unseen->time_ns, cpu < ledger->cpu_count ? (int)cpu : -1,
-        ledger->operation->role != ROLE_STEP);
+        &unseen->growth, unseen->time_ns, cpu < ledger->cpu_count ? (int)cpu : -1, unseen->steps);
     /* A gauge is far more precise, but only the bursts are sure to be of the operation itself. */
     bool agree =
         figure__known(gauged) &&

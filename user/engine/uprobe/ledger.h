@@ -29,7 +29,7 @@ struct gain {
 struct unseen {
     double time_ns;
     bool saturated; /* probes changed the program's rate beyond repair, so only gauges can tell */
-    const struct tracking *tracking;
+    const struct tracking *tracking, *steps;
     struct gauge_growth growth;
     const char *missed; /* why events may have gone unseen that no estimate allows for, or NULL */
     const char *blind;  /* why nothing is known of it, or NULL */

@@ -125,22 +125,57 @@ void gauge_growth__add(struct gauge_growth *growth, const struct gauge_values *f
 }
 
 /* Two gauges that both follow the bursts must also agree between them, or one was a coincidence. */
-static bool is_borne_out(const struct match *match, const struct gauge_growth *growth,
-                         bool needs_witness)
+static bool rivals_agree(const struct match *match, const struct gauge_growth *growth)
 {
-    for (int used = 0; used < MAX_GAUGES; used++) {
-        if (match->users[used] && needs_witness && !match->rivals[used])
-            return false;
+    for (int used = 0; used < MAX_GAUGES; used++)
         for (int i = 0; i < MAX_GAUGES; i++)
             if (match->rivals[used] >> i & 1 && fabs(growth->values[i] - growth->values[used]) >
                                                     MAX_NET_ERROR * growth->values[used])
                 return false;
+    return true;
+}
+
+/* A gauge that keeps up between bursts, but not during them, shows work that the bursts stop. */
+static bool has_hidden_work(const struct tracking *tracking, const struct match *match,
+                            const struct gauge_growth *growth)
+{
+    double counted = 0;
+
+    for (int i = 0; i < MAX_GAUGES; i++)
+        counted += match->users[i] ? growth->values[i] : 0;
+    for (int i = 0; i < MAX_GAUGES; i++) {
+        double between = growth->values[i] / counted, during = match->events;
+
+        for (unsigned cpu = 0; cpu < tracking->cpu_count; cpu++)
+            during += tracking->cpus[cpu].net_error[i];
+        if (between > MAX_NET_ERROR && during / match->events < between / 2)
+            return true;
     }
+    return false;
+}
+
+/* Whether the operation follows the gauges of the steps, and a second one beside each. */
+static bool has_witnesses(const struct match *match, const struct tracking *steps)
+{
+    struct match theirs;
+    uint32_t ours = 0;
+
+    if (!steps || !tracking__matches(steps))
+        return false;
+    theirs = match_of(steps, -1);
+    for (int i = 0; i < MAX_GAUGES; i++) {
+        if (match->users[i] && !match->rivals[i])
+            return false;
+        ours |= match->users[i] ? 1U << i | match->rivals[i] : 0;
+    }
+    for (int i = 0; i < MAX_GAUGES; i++)
+        if (theirs.users[i] && !(ours >> i & 1))
+            return false;
     return true;
 }
 
 struct figure tracking__estimate(const struct tracking *tracking, const struct gauge_growth *growth,
-                                 double time_ns, int cpu, bool needs_witness)
+                                 double time_ns, int cpu, const struct tracking *steps)
 {
     double uncovered = fabs(1 - growth->time_ns / time_ns), total = 0, value, doubt;
     struct match match;
@@ -151,7 +186,9 @@ struct figure tracking__estimate(const struct tracking *tracking, const struct g
     for (int i = 0; i < MAX_GAUGES; i++)
         if (match.users[i])
             total += growth->values[i] * time_ns / growth->time_ns;
-    if (uncovered > MAX_UNCOVERED || isnan(total) || !is_borne_out(&match, growth, needs_witness))
+    if (uncovered > MAX_UNCOVERED || isnan(total) || !rivals_agree(&match, growth) ||
+        has_hidden_work(tracking, &match, growth) ||
+        (tracking != steps && !has_witnesses(&match, steps)))
         return figure__absent(TOO_HOT);
     doubt = MAX_UNMATCHED + match.error / match.events + uncovered;
     if (cpu >= 0 && match.gauge == NO_GAUGE)
