@@ -135,19 +135,26 @@ static void put_in(struct service *service, int file)
     order->link.offsets = service->message.words;
     order->link.cookies = service->message.words + order->link.count;
     held->anchored = anchor_all(service, order->link);
-    /* A burst counts once all of it is in. Steady probes must be able to trip from the first. */
+    /* A group counts once all of it is in. Steady probes must be able to trip from the first. */
     if (!steady)
         held->count = links__open(&order->link, held->fds, &refused);
     now = system__now_ns();
     held->deadline_ns = after(now, order->length_ns);
     if (order->length_ns) {
         state->tripped = false;
+        if (steady)
+            state->warm_up_ns = UINT32_MAX;
         state->open_ns = now;
         state->entries_ns = after(now, order->entries_ns);
         __atomic_store_n(&state->close_ns, held->deadline_ns, __ATOMIC_RELEASE);
     }
-    if (steady)
+    if (steady) {
         held->count = links__open(&order->link, held->fds, &refused);
+        /* A call that was seen by only some of the probes is forgotten. */
+        if (!state->tripped)
+            state->open_ns = system__now_ns();
+        __atomic_store_n(&state->warm_up_ns, 0, __ATOMIC_RELEASE);
+    }
     held->sweep_ns = NEVER;
     held->link = order->link;
     held->link.file = dup(file);
