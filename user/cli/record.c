@@ -8,7 +8,7 @@
 #include "cli/repeat.h"
 #include "cli/run.h"
 
-#define VERSION "0.1.0"
+#define VERSION "0.2.0"
 /* Not a round number, so that samples do not keep step with a program's timers. */
 #define DEFAULT_FREQUENCY 999
 #define DEFAULT_BUDGET_PERCENT 3

@@ -389,11 +389,26 @@ struct profile *session__profile(struct session *session)
     return profile;
 }
 
+struct profile *session__take(struct session *session)
+{
+    struct profile *profile = session__profile(session);
+
+    session__reset(session);
+    return profile;
+}
+
 struct profile *session__glance(struct session *session)
 {
     if (!session->running_times)
         session->running_times = timing__new(NULL, session->survey, session->sampler);
     return gather(session, session->running_times);
+}
+
+unsigned session__process_count(const struct session *session)
+{
+    g_autoptr(GArray) pids = sampler__processes(session->sampler);
+
+    return pids->len;
 }
 
 pid_t session__command_pid(const struct session *session)

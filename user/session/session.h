@@ -22,6 +22,8 @@ struct session_options {
     char *const *debug_files;     /* --debug-file paths, likewise */
     unsigned frequency;
     double budget; /* 0.03 is 3% */
+    bool
+        follow_restarts; /* go on when the PIDs or the cgroup end, and attach to their successors */
     bool exact;
     bool off_cpu;
     bool actors;   /* fill profile.traffic */
@@ -53,8 +55,16 @@ void session__free(struct session *session);
 
 /* Everything measured so far. The caller frees it. */
 struct profile *session__profile(struct session *session);
-/* The same without stacks, frames or threads. It costs only what the samples since the last do. */
+/*
+ * Everything measured since the last call, which is then forgotten. The measuring has no gap, so
+ * the profiles of consecutive calls add up to that of the whole run.
+ */
+struct profile *session__take(struct session *session);
+/* As session__profile, without stacks, frames or threads. It costs only the new samples. */
 struct profile *session__glance(struct session *session);
+
+/* How many processes are being measured now. */
+unsigned session__process_count(const struct session *session);
 
 /* The launched command's PID, or 0 if there is none or it has exited. */
 pid_t session__command_pid(const struct session *session);
