@@ -178,35 +178,6 @@ static void mark_partial_operations(struct profile *merged, const GPtrArray *run
     }
 }
 
-static gint most_first(gconstpointer left, gconstpointer right, gpointer offset)
-{
-    double a = G_STRUCT_MEMBER(struct figure, left, GPOINTER_TO_SIZE(offset)).value;
-    double b = G_STRUCT_MEMBER(struct figure, right, GPOINTER_TO_SIZE(offset)).value;
-
-    return (a < b) - (a > b);
-}
-
-#define SORT_BY(array, type, figure)                                                               \
-    g_array_sort_with_data(array, most_first, GSIZE_TO_POINTER(offsetof(type, figure)))
-
-static void settle_traffic(struct traffic *traffic)
-{
-    struct traffic_edge *edges = (struct traffic_edge *)traffic->edges->data;
-    struct traffic_instance *instances = (struct traffic_instance *)traffic->instances->data;
-    struct figure all = figure__exact(0);
-
-    for (unsigned i = 0; i < traffic->edges->len; i++)
-        all = figure__add(all, edges[i].messages);
-    for (unsigned i = 0; i < traffic->edges->len; i++)
-        edges[i].share = figure__divide(edges[i].messages, all);
-    for (unsigned i = 0; i < traffic->instances->len; i++)
-        instances[i].share = figure__divide(instances[i].messages, all);
-    SORT_BY(traffic->types, struct traffic_type, in);
-    SORT_BY(traffic->edges, struct traffic_edge, messages);
-    SORT_BY(traffic->instances, struct traffic_instance, messages);
-    g_array_set_size(traffic->instances, MIN(traffic->instances->len, TRAFFIC_MAX_INSTANCES));
-}
-
 /* How many of the runs have each thing that a run may lack. */
 struct census {
     unsigned waits, traffic, actors, atomics, timelines, trees;
@@ -229,42 +200,16 @@ static struct census take_census(const GPtrArray *runs)
     return census;
 }
 
-static bool has_atomic_count(const struct profile *run, const struct atomic_count *wanted)
-{
-    for (unsigned i = 0; i < run->atomic_counts->len; i++) {
-        const struct atomic_count *site =
-            &g_array_index(run->atomic_counts, struct atomic_count, i);
-
-        if (site->address == wanted->address && g_strcmp0(site->object, wanted->object) == 0)
-            return true;
-    }
-    return false;
-}
-
-/* A run has the count of a locked instruction only if a sample fell on it. */
-static void drop_partial_atomics(struct profile *merged, const GPtrArray *runs)
-{
-    for (unsigned i = merged->atomic_counts->len; i-- > 0;) {
-        const struct atomic_count *site =
-            &g_array_index(merged->atomic_counts, struct atomic_count, i);
-        unsigned run = 0;
-
-        while (run < runs->len && has_atomic_count(run_at(runs, run), site))
-            run++;
-        if (run < runs->len)
-            g_array_remove_index(merged->atomic_counts, i);
-    }
-}
-
 static void settle(struct profile *merged, const GPtrArray *runs, struct census census)
 {
     mark_partial_operations(merged, runs);
     actors__sort(merged->actors);
-    drop_partial_atomics(merged, runs);
+    for (unsigned i = 0; i < runs->len; i++)
+        profile__keep_atomics_of(merged, run_at(runs, i));
     if (census.traffic < runs->len)
         g_clear_pointer(&merged->traffic, traffic__free);
     if (merged->traffic) {
-        settle_traffic(merged->traffic);
+        traffic__settle(merged->traffic);
         profile__add_note(merged, "backlogs and their growth are the highest of any merged run");
     } else if (census.traffic) {
         profile__add_note(merged, "message traffic is left out, as not every merged run has it");

@@ -160,3 +160,22 @@ gint moment__compare(gconstpointer left, gconstpointer right)
         return a->tick < b->tick ? -1 : 1;
     return (a->stack > b->stack) - (a->stack < b->stack);
 }
+
+static bool has_atomic_count(const struct profile *run, const struct atomic_count *wanted)
+{
+    for (unsigned i = 0; i < run->atomic_counts->len; i++) {
+        const struct atomic_count *site =
+            &g_array_index(run->atomic_counts, struct atomic_count, i);
+
+        if (site->address == wanted->address && g_strcmp0(site->object, wanted->object) == 0)
+            return true;
+    }
+    return false;
+}
+
+void profile__keep_atomics_of(struct profile *sum, const struct profile *part)
+{
+    for (unsigned i = sum->atomic_counts->len; i-- > 0;)
+        if (!has_atomic_count(part, &g_array_index(sum->atomic_counts, struct atomic_count, i)))
+            g_array_remove_index(sum->atomic_counts, i);
+}

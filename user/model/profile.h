@@ -169,3 +169,5 @@ void profile__mark_incomplete(struct operation_profile *operation, unsigned core
 uint32_t profile__add_frame(struct profile *profile, const struct frame *frame);
 /* The events that so many samples stand for. */
 struct figure profile__events(const struct profile *profile, uint64_t samples);
+/* Drops the counts of locked instructions that `part` lacks, because no sample fell on them. */
+void profile__keep_atomics_of(struct profile *sum, const struct profile *part);

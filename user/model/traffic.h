@@ -53,3 +53,5 @@ struct traffic {
 
 struct traffic *traffic__new(void);
 void traffic__free(struct traffic *traffic);
+/* After rows were added up: works out the shares again, and sorts and trims the lists. */
+void traffic__settle(struct traffic *traffic);

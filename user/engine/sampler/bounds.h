@@ -3,14 +3,6 @@
 
 #include "engine/sampler/stacks.h"
 
-#define FOLDED_FRAME "[folded]"
-#define OTHER_THREADS "[other]"
-
-struct bounds {
-    size_t stacks, frames; /* as stacks__size counts them */
-    size_t threads_merged; /* how many threads the last merge left */
-};
-
 #define DEFAULT_BOUNDS ((struct bounds){.stacks = 1000000, .frames = 4000000})
 
 /* Once there are many threads, merges by name those that have exited, but for the busiest. */

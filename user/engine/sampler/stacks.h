@@ -6,6 +6,7 @@
 #include "binary/binary.h"
 #include "engine/sampler/ticks.h"
 #include "model/profile.h"
+#include "model/pruning.h"
 #include "model/wait.h"
 
 enum location_kind {
@@ -81,11 +82,7 @@ void stacks__each_recent(struct stacks *stacks,
                          void (*visit)(const struct sampled_stack *stack, void *context),
                          void *context);
 
-struct stacks_size {
-    size_t stacks, threads;
-    size_t frames; /* those that several stacks begin with count once */
-};
-
+/* Frames that several stacks begin with count once. */
 struct stacks_size stacks__size(const struct stacks *stacks);
 /* Every location that a stack has. The caller frees the array. */
 GPtrArray *stacks__locations(const struct stacks *stacks);
