@@ -1,8 +1,7 @@
 /* Checkpoints. A thread compresses and writes each, so that samples are read meanwhile. */
 #include "cli/checkpoints.h"
 
-#include <pthread.h>
-
+#include "base/fork_guard.h"
 #include "cli/console.h"
 
 /* A short run that is killed leaves a file too. */
@@ -19,29 +18,16 @@ struct checkpoints {
     bool has_failed;
 };
 
-/* A fork waits for the writer, whose locks inside GLib would stay taken in the child. */
-static GMutex writing;
-
-static void lock_writing(void)
-{
-    g_mutex_lock(&writing);
-}
-
-static void unlock_writing(void)
-{
-    g_mutex_unlock(&writing);
-}
-
 /* Returns a GError, or NULL. */
 static gpointer write_checkpoint(gpointer context)
 {
     struct checkpoints *checkpoints = context;
     GError *error = NULL;
 
-    lock_writing();
+    fork_guard__enter();
     outputs__checkpoint(checkpoints->outputs, checkpoints->profile, &error);
     profile__free(checkpoints->profile);
-    unlock_writing();
+    fork_guard__leave();
     g_atomic_pointer_set(&checkpoints->profile, NULL);
     return error;
 }
@@ -86,13 +72,10 @@ static gboolean on_timer(gpointer context)
 
 struct checkpoints *checkpoints__new(struct outputs *outputs, struct session *session)
 {
-    static bool guards_forks;
     struct checkpoints *checkpoints;
 
     if (!outputs__have_checkpoints(outputs))
         return NULL;
-    if (!guards_forks)
-        guards_forks = pthread_atfork(lock_writing, unlock_writing, unlock_writing) == 0;
     checkpoints = g_new0(struct checkpoints, 1);
     checkpoints->outputs = outputs;
     checkpoints->session = session;

@@ -10,9 +10,9 @@
 
 #include "base/system.h"
 #include "cli/console.h"
+#include "cli/course.h"
 #include "cli/interrupts.h"
 #include "cli/invoker.h"
-#include "cli/run.h"
 #include "recording/recording.h"
 #include "target/crowding.h"
 #include "target/offspring.h"
@@ -82,7 +82,7 @@ static int work(struct session_options options, double timeout, struct outcome *
     if (timeout > 0)
         offspring__adopt();
     if (!interrupts__catch(&error) || !(outcome->session = session__start(&options, &error)))
-        return run__fail_to_start(error);
+        return course__fail_to_start(error);
     start = crowding__now();
     interrupts__deliver(on_interrupt, outcome);
     if (timeout > 0)

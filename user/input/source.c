@@ -2,8 +2,8 @@
 #include "input/source.h"
 
 #include <errno.h>
-#include <stdio.h>
 
+#include "base/files.h"
 #include "input/compact.h"
 #include "input/csv.h"
 #include "recording/recording.h"
@@ -11,41 +11,20 @@
 #define MAX_TEXT_MB 64
 #define GZIP_MAGIC "\x1f\x8b"
 
-/* Also from a pipe, and so neither mapped nor read twice. */
-static GString *read_text(const char *path, GError **error)
-{
-    g_autoptr(GString) text = g_string_new(NULL);
-    FILE *file = fopen(path, "re");
-    char block[BUFSIZ];
-    int code;
-
-    if (!file) {
-        error__set(error, errno, "%m; check its name");
-        return NULL;
-    }
-    while (text->len <= MAX_TEXT_MB << 20 && !feof(file) && !ferror(file))
-        g_string_append_len(text, block, (gssize)fread(block, 1, sizeof(block), file));
-    code = ferror(file) ? errno : 0;
-    fclose(file);
-    if (code)
-        error__set(error, code, "%s; give a file", g_strerror(code));
-    else if (text->len > MAX_TEXT_MB << 20)
-        error__set(error, EFBIG,
-                   "it is no recording, and a CSV may have %d MB at most; check its name",
-                   MAX_TEXT_MB);
-    else if (!text->len)
-        error__set(error, EINVAL, "it is empty; check the step that wrote it");
-    else
-        return g_steal_pointer(&text);
-    return NULL;
-}
-
 static struct digest *read_summary(const char *path, GError **error)
 {
-    g_autoptr(GString) text = read_text(path, error);
+    g_autoptr(GError) cause = NULL;
+    g_autoptr(GString) text = files__read(path, MAX_TEXT_MB << 20, &cause);
 
-    if (!text)
+    if (!text) {
+        if (cause->code == EFBIG)
+            error__set(error, EFBIG,
+                       "it is no recording, and a CSV may have %d MB at most; check its name",
+                       MAX_TEXT_MB);
+        else
+            g_propagate_error(error, g_steal_pointer(&cause));
         return NULL;
+    }
     if (g_str_has_prefix(text->str, GZIP_MAGIC)) {
         error__set(error, EINVAL,
                    "it is compressed, and no recording in a regular file; "

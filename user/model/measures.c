@@ -1,6 +1,8 @@
 /* What follows from an operation's counts and cycles. */
 #include "model/measures.h"
 
+#include <math.h>
+
 /* How many times its estimate the truth may be. Five samples are enough, and four are not. */
 #define MAX_DOUBT 2.4
 
@@ -36,6 +38,13 @@ struct figure measures__average(const struct measures *measures)
     if (measures->count.value <= 0)
         return figure__absent("no completed operation was counted");
     return figure__divide(measures__cycles(measures), measures->count);
+}
+
+double latency__bucket_start(unsigned bucket)
+{
+    int doublings = bucket / LATENCY_STEPS + LATENCY_FIRST_BIT;
+
+    return bucket ? ldexp(1 + (double)(bucket % LATENCY_STEPS) / LATENCY_STEPS, doublings) : 0;
 }
 
 const char *method__name(unsigned method)

@@ -12,5 +12,8 @@ struct figure measures__cycles(const struct measures *measures);
 /* The cycles for each counted operation or message. */
 struct figure measures__average(const struct measures *measures);
 
+/* Where that one of a latency's buckets starts, in nanoseconds. */
+double latency__bucket_start(unsigned bucket);
+
 /* The name of one `enum method` bit, or NULL past the last. */
 const char *method__name(unsigned method);

@@ -113,21 +113,14 @@ static void fill_measures(json_t *object, const struct measures *measures, bool 
     set_figure(object, "avg_cycles", measures__average(measures));
 }
 
-static double bucket_start(unsigned bucket)
-{
-    int doublings = bucket / LATENCY_STEPS + LATENCY_FIRST_BIT;
-
-    return bucket ? ldexp(1 + (double)(bucket % LATENCY_STEPS) / LATENCY_STEPS, doublings) : 0;
-}
-
 static void fill_histogram(json_t *array, const uint64_t *buckets)
 {
     for (unsigned i = 0; i < LATENCY_BUCKETS; i++)
         if (buckets[i])
-            json_array_append_new(array,
-                                  json_pack("{so so so}", "from", number_json(bucket_start(i)),
-                                            "to", number_json(bucket_start(i + 1)), "calls",
-                                            number_json(buckets[i])));
+            json_array_append_new(array, json_pack("{so so so}", "from",
+                                                   number_json(latency__bucket_start(i)), "to",
+                                                   number_json(latency__bucket_start(i + 1)),
+                                                   "calls", number_json(buckets[i])));
 }
 
 static void set_latency(json_t *parent, const struct latency *latency)
