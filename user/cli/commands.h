@@ -10,3 +10,4 @@ command_main diff__main;
 command_main probes__main;
 command_main doctor__main;
 command_main report__main;
+command_main serve__main;

@@ -9,10 +9,8 @@ static const struct {
     const char *name;
     command_main *main;
 } commands[] = {
-    {"report", report__main},
-    {"diff", diff__main},
-    {"probes", probes__main},
-    {"doctor", doctor__main},
+    {"report", report__main}, {"diff", diff__main},     {"serve", serve__main},
+    {"probes", probes__main}, {"doctor", doctor__main},
 };
 
 int main(int argc, char **argv)

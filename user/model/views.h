@@ -22,6 +22,7 @@ struct views {
     GArray *findings; /* struct finding */
     /* With --source: from a frame's file to a GArray of struct source_line. The views free it. */
     GHashTable *sources;
+    int64_t start_unix_ns; /* when the profile began, if the caller knows and has set it */
 };
 
 /* The profile must outlive the views, unchanged. */

@@ -15,7 +15,9 @@ format_writer svg__write, svg__write_chart, html__write;
 struct format {
     const char *option; /* without its dashes */
     const char *help;
+    const char *media_type;
     format_writer *write;
+    const char *alias; /* its name in a URL, if that is not the option */
     bool timeline;     /* it reads profile.timeline, which is gathered only then */
     bool checkpointed; /* it is also written during the run, and reads only views.profile */
     char letter;       /* its short option, or 0 */
@@ -25,3 +27,8 @@ struct format {
 
 /* The formats that an option asks for. The text report is not one of them. */
 extern const struct format formats[FORMAT_COUNT];
+
+/* By the name that it has in a URL; "text" is the report. NULL if there is none. */
+const struct format *format__find(const char *name);
+/* All such names, for a message. The caller frees it. */
+char *format__names(void);

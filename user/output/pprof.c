@@ -81,6 +81,7 @@ static void add_header(struct pprof *pprof)
     }
     emit(pprof, (Pprof__Profile){.n_measures = count,
                                  .measures = listed,
+                                 .start_unix_ns = pprof->views->start_unix_ns,
                                  .duration_ns = llround(profile->seconds * 1e9),
                                  .period_measure = &types[1],
                                  .period = llround(measures[1].value),
