@@ -11,6 +11,7 @@ packages="make gcc libc6-dev clang pkg-config libbpf-dev libelf-dev libdw-dev li
     libglib2.0-dev libiberty-dev zlib1g-dev libjansson-dev libcsv-dev libncurses-dev libdebuginfod-dev
     libprotobuf-c-dev protobuf-c-compiler libmicrohttpd-dev"
 test_packages="nodejs protobuf-compiler xz-utils dwz libc6-dbg python3 g++ lld binutils libcmocka-dev bats jq procps libcap2-bin tmux strace"
+bench_packages="jq curl procps bpftrace bpfcc-tools uftrace"
 vm_packages="qemu-system-x86 busybox-static xz-utils"
 lint_packages="g++ clang-format clang-tidy shellcheck libcmocka-dev node-typescript"
 
@@ -18,11 +19,11 @@ lint_packages="g++ clang-format clang-tidy shellcheck libcmocka-dev node-typescr
 if grep -Eq '^ID(_LIKE)?=.*ubuntu' /etc/os-release; then
     packages="$packages linux-tools-generic"
     test_packages="$test_packages chromium-browser"
-    bench_packages="jq time"
+    bench_packages="$bench_packages linux-headers-generic"
 else
     packages="$packages bpftool"
     test_packages="$test_packages chromium"
-    bench_packages="jq time linux-perf"
+    bench_packages="$bench_packages linux-perf linux-headers-cloud-amd64"
 fi
 
 for option; do

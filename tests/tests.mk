@@ -32,17 +32,7 @@ demo: all $(WORKLOADS)/actors-gcc-O2 ## profile the bundled actor program
 	$(AS_ROOT) $(BUILD)/aeprof --csv $(BUILD)/demo.csv --folded $(BUILD)/demo.folded \
 		-- $(WORKLOADS)/actors-gcc-O2 --messages 30000000 mix
 
-$(BUILD)/tests/bench/%: tests/bench/%.c $(LIBRARY)
-	@mkdir -p $(@D)
-	$(CC) $(SOURCE_FLAGS) $(CFLAGS) $(LDFLAGS) -o $@ $< $(LIBRARY) $(LDLIBS)
-
-bench: $(BUILD)/tests/bench/big_profile
-bench: $(WORKLOADS)/churn $(BUILD)/tests/bench/replay
-
-ROUNDS ?= 7
-PARTS ?= slowdown accuracy start-up
-bench: all $(WORKLOADS)/actors-gcc-O2 $(WORKLOADS)/costs $(WORKLOADS)/rusage ## measure overhead and accuracy
-	@$(AS_ROOT) ROUNDS=$(ROUNDS) PARTS='$(PARTS)' tests/bench/bench.sh $(PROGRAMS)
+include tests/bench/bench.mk
 
 LINTED = $(sort $(shell find $(wildcard bpf include tests user vmlinux) -type f))
 TIDIED = $(patsubst %,$(BUILD)/tidy/%.passed,$(filter %.c %.cc,$(LINTED)))

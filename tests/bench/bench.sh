@@ -236,6 +236,7 @@ for part in $PARTS; do
     accuracy) accuracy ;;
     estimates) estimates ;;
     start-up) start_up_time ;;
+    table) "$(dirname "$0")/table.sh" ;;
     off-cpu) "$(dirname "$0")/off_cpu.sh" ;;
     real-programs) "$(dirname "$0")/real_programs.sh" ;;
     tree) "$(dirname "$0")/tree.sh" ;;
