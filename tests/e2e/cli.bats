@@ -47,10 +47,10 @@ stop_listener() {
 
 @test "the manual has every option of --help" {
     "$AEPROF" --version | grep -Eqx 'aeprof [0-9.]+'
-    "$AEPROF" --help | grep -Eo -- '--[a-z][a-z-]+' >options
+    { "$AEPROF" --help && "$AEPROF" serve --help; } | grep -Eo -- '--[a-z][a-z-]+' >options
     grep -qx -- --folded options
     while read -r option; do
-        grep -q -- "$option" "$E2E/../../docs/usage.md"
+        grep -q -- "$option" "$E2E"/../../docs/{usage,serve}.md
     done <options
 }
 

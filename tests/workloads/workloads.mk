@@ -54,5 +54,15 @@ $(WORKLOADS)/libplugin.so: tests/workloads/plugin.c tests/workloads/chain.h
 $(WORKLOADS)/follow $(WORKLOADS)/obedient: $(WORKLOADS)/libplugin.so
 $(WORKLOADS)/generated $(WORKLOADS)/pitfalls: tests/workloads/spin.h
 
+# The agent's tests scrape it with the distribution's Prometheus. Installing that would start a
+# server on every interface, so it is only unpacked. Later releases keep promtool apart.
+$(BUILD)/tests/prometheus:
+	$(RM) -r $@.part && mkdir -p $@.part
+	cd $@.part && apt-get -qq -o APT::Sandbox::User="$$(id -un)" download \
+		'?exact-name(prometheus)' '?exact-name(promtool)'
+	cd $@.part && for package in *.deb; do dpkg-deb --extract $$package . || exit; done
+	mv $@.part $@
+
 .PHONY: workloads
 workloads: $(addprefix $(WORKLOADS)/,$(ACTOR_VARIANTS:%=actors-%) $(SMALL_PROGRAMS))
+workloads: $(BUILD)/tests/prometheus
