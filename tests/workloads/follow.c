@@ -15,6 +15,7 @@
 #include <unistd.h>
 
 #include "chain.h"
+#include "require.h"
 
 #define SELF "/proc/self/exe"
 
@@ -25,14 +26,6 @@ enum {
 
 static uint64_t calls;
 static char *alone_command[] = {"follow", "alone", NULL, NULL};
-
-static void require(int holds, const char *what)
-{
-    if (holds)
-        return;
-    fprintf(stderr, "follow: %s failed\n", what);
-    exit(EXIT_FAILURE);
-}
 
 OPAQUE static uint64_t counted_call(uint64_t value)
 {

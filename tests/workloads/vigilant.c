@@ -20,19 +20,12 @@
 #include <unistd.h>
 
 #include "chain.h"
+#include "require.h"
 
 static _Atomic uint64_t rounds;
 static uint64_t salt[64];
 static int pipe_ends[2];
 static _Atomic int last_signal_value;
-
-static void require(bool holds, const char *what)
-{
-    if (holds)
-        return;
-    dprintf(STDERR_FILENO, "vigilant: %s failed: %m\n", what);
-    _exit(EXIT_FAILURE);
-}
 
 OPAQUE static uint64_t vigilant_mix(uint64_t value)
 {

@@ -20,7 +20,6 @@ bool thread__set(pid_t tid, const struct thread_state *state);
 
 /* Whether it runs code of the CPU that aeprof was built for, not a 32-bit form of it. */
 bool thread__is_native(const struct thread_state *state);
-uint64_t thread__ip(const struct thread_state *state);
 uint64_t thread__sp(const struct thread_state *state);
 uint64_t thread__tls(const struct thread_state *state);
 /* The system call that it is in, or -1, and that call's result. */

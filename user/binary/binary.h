@@ -70,7 +70,6 @@ bool binary__changed(const struct binary *binary);
  */
 bool binary__bias(const struct binary *binary, uint64_t start, uint64_t offset, uint64_t size,
                   uint64_t *bias);
-bool binary__address_of_offset(const struct binary *binary, uint64_t offset, uint64_t *address);
 bool binary__offset_of_address(const struct binary *binary, uint64_t address, uint64_t *offset);
 /* The file's bytes at `address`, and how many follow in that segment. NULL outside the file. */
 const uint8_t *binary__bytes(const struct binary *binary, uint64_t address, size_t *size);

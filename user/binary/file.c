@@ -231,16 +231,6 @@ bool binary__bias(const struct binary *binary, uint64_t start, uint64_t offset, 
     return best > 0;
 }
 
-bool binary__address_of_offset(const struct binary *binary, uint64_t offset, uint64_t *address)
-{
-    uint64_t bias;
-
-    if (!binary__bias(binary, 0, offset, 1, &bias))
-        return false;
-    *address = -bias;
-    return true;
-}
-
 bool binary__offset_of_address(const struct binary *binary, uint64_t address, uint64_t *offset)
 {
     const Elf64_Phdr *segment = binary__segment_at(binary, address);

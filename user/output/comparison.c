@@ -46,7 +46,8 @@ static char **cells_of(const struct change *change)
     return cells;
 }
 
-char *comparison__result(const struct comparison *comparison)
+/* The last line of the text and of the Markdown. */
+static char *comparison__result(const struct comparison *comparison)
 {
     const unsigned *counts = comparison->verdicts;
     GString *text = g_string_new(NULL);

@@ -7,8 +7,6 @@
 
 void comparison__write_text(const struct comparison *comparison, FILE *out);
 void comparison__write_markdown(const struct comparison *comparison, FILE *out);
-/* The last line of both. The caller frees it. */
-char *comparison__result(const struct comparison *comparison);
 
 /* NEW's flame graph over BASE's, each coloured by the change in CPU time. */
 void comparison__write_flames(const struct profile *base, const struct profile *new, FILE *out);

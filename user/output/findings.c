@@ -25,7 +25,8 @@ static char *subject_text(const struct finding *finding)
                 : g_strdup(finding->subject);
 }
 
-char *findings__sentence(const struct views *views, const struct finding *finding)
+/* Names in it are not yet escaped. */
+static char *findings__sentence(const struct views *views, const struct finding *finding)
 {
     g_autofree char *subject = subject_text(finding);
     g_autofree char *number = wording__number(finding->evidence, 0, "");

@@ -17,16 +17,11 @@
 #define SCHEMA_VERSION 1
 #define LONGEST_WAITS 100
 
-static json_t *text_json(const char *text)
+json_t *json__text(const char *text)
 {
     g_autofree char *valid = text ? g_utf8_make_valid(text, -1) : NULL;
 
     return valid ? json_string(valid) : json_null();
-}
-
-json_t *json__text(const char *text)
-{
-    return text_json(text);
 }
 
 /* Whole numbers are written as integers, so that counts keep every digit. */
@@ -39,7 +34,7 @@ static json_t *number_json(double number)
     return json_real(number);
 }
 
-static json_t *figure_json(struct figure figure)
+json_t *json__figure(struct figure figure)
 {
     switch (figure.kind) {
     case FIGURE_EXACT:
@@ -50,22 +45,17 @@ static json_t *figure_json(struct figure figure)
     case FIGURE_LOWER_BOUND:
         if (figure.value > 0)
             return json_pack("{ss so so}", "kind", "lower_bound", "value",
-                             number_json(figure.value), "why", text_json(figure.why));
+                             number_json(figure.value), "why", json__text(figure.why));
         break;
     case FIGURE_ABSENT:
         break;
     }
-    return json_pack("{ss sn so}", "kind", "absent", "value", "why", text_json(figure.why));
-}
-
-json_t *json__figure(struct figure figure)
-{
-    return figure_json(figure);
+    return json_pack("{ss sn so}", "kind", "absent", "value", "why", json__text(figure.why));
 }
 
 static void set_text(json_t *object, const char *key, const char *text)
 {
-    json_object_set_new(object, key, text_json(text));
+    json_object_set_new(object, key, json__text(text));
 }
 
 static void set_number(json_t *object, const char *key, double number)
@@ -75,7 +65,7 @@ static void set_number(json_t *object, const char *key, double number)
 
 static void set_figure(json_t *object, const char *key, struct figure figure)
 {
-    json_object_set_new(object, key, figure_json(figure));
+    json_object_set_new(object, key, json__figure(figure));
 }
 
 /* These three return the new value, which its parent owns. */
@@ -191,9 +181,9 @@ static void fill_waits(json_t *array, const struct views *views)
 
         for (uint32_t level = 0; level < wait->stack->depth; level++)
             json_array_append_new(frames,
-                                  text_json(g_array_index(views->profile->frames, struct frame,
-                                                          wait->stack->frames[level])
-                                                .name));
+                                  json__text(g_array_index(views->profile->frames, struct frame,
+                                                           wait->stack->frames[level])
+                                                 .name));
         set_number(object, "tid",
                    g_array_index(views->profile->threads, struct thread, wait->stack->thread).tid);
         set_figure(object, "count", wait->count);
@@ -322,7 +312,7 @@ static void set_remarks(json_t *root, const struct profile *profile)
         set_text(object, "why", item->why);
     }
     for (guint i = 0; i < profile->notes->len; i++)
-        json_array_append_new(notes, text_json(profile->notes->pdata[i]));
+        json_array_append_new(notes, json__text(profile->notes->pdata[i]));
     set_figure(cost, "sampling", profile->sampling_cost);
     set_figure(cost, "uprobes", profile->uprobe_cost);
     set_figure(cost, "hot_counters", profile->hot_counter_cost);

@@ -6,7 +6,6 @@
 #include "base/files.h"
 
 #define MAX_FILE_BYTES (64 << 10)
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 struct tokens {
     char *path;
@@ -23,8 +22,7 @@ static bool load(struct tokens *tokens, GError **error)
         return false;
     if (!g_utf8_validate_len(text->str, text->len, NULL))
         return fail(error, EINVAL, "it is UTF-16 or not text; save it as ASCII or UTF-8");
-    if (g_str_has_prefix(text->str, BYTE_ORDER_MARK))
-        g_string_erase(text, 0, sizeof(BYTE_ORDER_MARK) - 1);
+    g_string_replace(text, "\ufeff", "", 0); /* the byte order mark */
     lines = g_strsplit_set(text->str, "\r\n", -1);
     for (char **line = lines; *line; line++)
         if (*g_strstrip(*line) && **line != '#')

@@ -42,11 +42,6 @@ bool thread__is_native(const struct thread_state *state)
     return state->registers.cs == USER_CS_64;
 }
 
-uint64_t thread__ip(const struct thread_state *state)
-{
-    return state->registers.rip;
-}
-
 uint64_t thread__sp(const struct thread_state *state)
 {
     return state->registers.rsp;
