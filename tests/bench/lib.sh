@@ -4,14 +4,18 @@ set -euo pipefail
 shopt -s inherit_errexit
 export LC_ALL=C
 
-HERE=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
+ROOT=$(realpath "$(dirname "${BASH_SOURCE[0]}")/../..")
 SCRATCH=$(realpath "$(mktemp -d)")
-readonly HERE SCRATCH ROOT=$HERE/../.. CALLER=$PWD
+readonly ROOT SCRATCH CALLER=$PWD
 readonly AEPROF=$BUILD/aeprof WORKLOADS=$BUILD/tests/workloads BENCH=$BUILD/tests/bench
 
-clean_up() {
-    jobs -p | xargs --no-run-if-empty kill 2>/dev/null || true
+stop_jobs() {
+    jobs -pr | xargs --no-run-if-empty kill 2>/dev/null || true
     wait
+}
+
+clean_up() {
+    stop_jobs
     rm -rf "$SCRATCH"
 }
 trap clean_up EXIT
@@ -51,6 +55,15 @@ timed() {
 # The number after a label in the program's own output, which comes before aeprof's report.
 printed() {
     awk -v label="$1" '/^=== aeprof/ { exit } $1 == label { print $2; exit }' output
+}
+
+# in_background FOLDER COMMAND...: starts a job that takes its own jobs with it when it ends.
+in_background() {
+    (
+        trap stop_jobs EXIT
+        cd "$1"
+        "${@:2}"
+    ) &
 }
 
 # await PID COMMAND...: tries the command until it succeeds. Fails if the process ends first.

@@ -1,8 +1,8 @@
 #!/bin/bash
 # Asks aeprof and its peers how often an actor's step runs and how long it takes, and prints what
 # the answers cost and how wrong they are. table.jq does the sums.
-# shellcheck source=lib.sh
-source "$(dirname "$0")/lib.sh"
+# shellcheck source=../lib.sh
+source "$(dirname "$0")/../lib.sh"
 
 # The probes go into a copy, which no other process runs.
 readonly TARGET=$SCRATCH/steps STEP=Grinder_step
@@ -119,7 +119,7 @@ measure() {
     mkdir run
     touch run/accounts
     # Waiting for a job is the way to learn its status and have it stop at its first error.
-    (cd run && "by_$1") >run/answer 2>run/failure &
+    in_background run "by_$1" >run/answer 2>run/failure
     if wait $! && read -r count ns <run/answer; then
         jq --compact-output --slurpfile accounts run/accounts \
             "{input: \"$title\", tool: \"$1\", count: $count, ns: $ns, program: ., \$accounts}" run/program
@@ -145,4 +145,4 @@ cp "$BENCH/steps" "$TARGET"
 find_kernel_headers
 compare "Small: a light service" "${SMALL_SECONDS:-1.5}" 8000 5000
 compare "Large: an actor at full speed" "${LARGE_SECONDS:-3.5}" 200 0
-jq --raw-output --slurp --from-file "$HERE/table.jq" runs.json
+jq --raw-output --slurp --from-file "$ROOT/tests/bench/parts/table.jq" runs.json

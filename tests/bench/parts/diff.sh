@@ -1,24 +1,22 @@
 #!/bin/bash
-# Measures how often `aeprof diff` catches a planted 20% slowdown, and how often it fails a program
-# against itself. `make bench PARTS=diff` runs it. No recording is used in two tries of one kind.
-set -euo pipefail
-export LC_ALL=C
+# How often `aeprof diff` catches a planted 20% slowdown, and how often it fails a program against
+# itself. No recording is used in two tries of one kind.
+# shellcheck source=../lib.sh
+source "$(dirname "$0")/../lib.sh"
 
-readonly AEPROF=$BUILD/aeprof TRIES=${TRIES:-20} RUNS=${RUNS:-5} CALLS=${CALLS:-100000}
-scratch=$(mktemp -d)
-trap 'rm -rf "$scratch"' EXIT
+readonly TRIES=${TRIES:-20} RUNS=${RUNS:-5} CALLS=${CALLS:-100000}
 
 # `tuned` is four fifths of the work, so 125% of it makes the program 20% slower.
 record() {
-    "$AEPROF" --quiet --runs "$RUNS" -f tuned -o "$scratch/$1" -- \
-        "$BUILD/tests/workloads/steady" "$2" "$CALLS" >/dev/null
+    "$AEPROF" --quiet --runs "$RUNS" -f tuned -o "$1" -- \
+        "$WORKLOADS/steady" "$2" "$CALLS" >/dev/null
 }
 
 # Prints 1 for a regression and 0 for none.
 regressed() {
     local status=0
 
-    "$AEPROF" diff --quiet "$scratch/base" "$scratch/$1" || status=$?
+    "$AEPROF" diff --quiet base "$1" || status=$?
     ((status < 2)) && echo "$status"
 }
 

@@ -1,20 +1,11 @@
 #!/bin/bash
 # Has aeprof and perf sample the same run of a real program, and compares what they find.
 # The arguments pick from redis, postgres, python and build. docs/stacks.md explains the method.
-set -euo pipefail
-export LC_ALL=C
+# shellcheck source=../lib.sh
+source "$(dirname "$0")/../lib.sh"
 
-readonly AEPROF=$BUILD/aeprof SECONDS_EACH=${SECONDS_EACH:-5} RATE=999
-HERE=$(cd "$(dirname "$0")" && pwd)
+readonly SECONDS_EACH=${SECONDS_EACH:-5}
 POSTGRES=$(find /usr/lib/postgresql -maxdepth 2 -name bin 2>/dev/null | sort -V | tail -1) || true
-scratch=$(mktemp -d)
-trap 'rm -rf "$scratch"' EXIT
-cd "$scratch"
-
-die() {
-    echo "bench: $*" >&2
-    exit 1
-}
 
 # Prints "NAME<tab>SAMPLES" for each innermost real function.
 aeprof_leaves() {
@@ -65,9 +56,8 @@ compare_shares() {
 # Starts the command under both tools. aeprof is the outer one, so it sees perf too, and leaves it
 # out by the name of its threads.
 record() {
-    "$AEPROF" --quiet --frequency $RATE --folded all.folded --json profile.json -- \
-        perf record --quiet --no-buildid --event cpu-clock --freq $RATE --call-graph dwarf \
-        --mmap-pages 32M --output perf.data -- "$@" >output 2>errors || die "$*: $(cat errors)"
+    quietly "$AEPROF" --quiet --folded all.folded --json profile.json -- \
+        "${PERF_RECORD[@]}" --mmap-pages 32M -- "$@"
 }
 
 report() {
@@ -79,17 +69,9 @@ report() {
     compare_shares
 }
 
-# await PID COMMAND...: until the command succeeds, as long as the process lives.
-await() {
-    until "${@:2}" &>/dev/null; do
-        kill -0 "$1"
-        sleep 0.05
-    done
-}
-
 run_redis() {
-    command -v redis-server >/dev/null || die "redis-server is missing; install that package"
-    record redis-server --port 0 --unixsocket "$scratch/socket" --save '' &
+    need redis-server "install that package"
+    record redis-server --port 0 --unixsocket "$SCRATCH/socket" --save '' &
     await $! redis-cli -s socket ping
     timeout "$SECONDS_EACH" redis-benchmark -s socket -l -P 16 -r 100000 -n 200000 \
         -t set,get,incr,lpush,lpop,sadd,zadd >/dev/null || true
@@ -99,14 +81,14 @@ run_redis() {
 
 run_postgres() {
     local as_user=(setpriv --reuid nobody --regid nogroup --clear-groups)
-    local client=(--host "$scratch/data" --username nobody postgres)
+    local client=(--host "$SCRATCH/data" --username nobody postgres)
 
     [[ -x $POSTGRES/postgres ]] || die "PostgreSQL is missing; install the package postgresql"
     chmod 755 .
     install -d -o nobody data
     "${as_user[@]}" "$POSTGRES/initdb" --no-sync --auth trust data >output
-    record "${as_user[@]}" "$POSTGRES/postgres" -D data -k "$scratch/data" -h '' -F &
-    await $! "$POSTGRES/pg_isready" --host "$scratch/data"
+    record "${as_user[@]}" "$POSTGRES/postgres" -D data -k "$SCRATCH/data" -h '' -F &
+    await $! "$POSTGRES/pg_isready" --host "$SCRATCH/data"
     { "$POSTGRES/pgbench" --initialize "${client[@]}" &&
         "$POSTGRES/pgbench" --client 4 --time "$SECONDS_EACH" "${client[@]}"; } &>load || cat load
     kill -INT "$(head -1 data/postmaster.pid)"
@@ -124,11 +106,11 @@ while time.time() < end:
 }
 
 run_build() {
-    record env -u MAKEFLAGS make -C "$HERE/../.." -j2 BUILD="$scratch/build" \
-        "$scratch"/build/user/discover/{batch,calls,catalog,copies,flow,landings,plan,sends}.c.o
+    record env -u MAKEFLAGS make -C "$ROOT" -j2 BUILD="$SCRATCH/build" \
+        "$SCRATCH"/build/user/discover/{batch,calls,catalog,copies,flow,landings,plan,sends}.c.o
 }
 
-command -v perf >/dev/null || die "perf is missing; run scripts/install-deps.sh --bench"
+need perf
 (($#)) || set -- redis postgres python build
 for program; do
     case $program in
