@@ -3,7 +3,7 @@
 
 #include <glib.h>
 
-#include "model/figure.h"
+#include "model/latency.h"
 
 struct handler_profile {
     const char *name; /* Actor.Message, or Actor.#3 by its message ID */
@@ -20,6 +20,7 @@ struct ask_profile {
     struct figure timeouts; /* those that waited their full time and got no reply */
     struct figure empty;    /* those that returned nothing before their time was up */
     struct figure mean, p50, p95, p99, max; /* of those that ended, timeouts included */
+    uint64_t buckets[LATENCY_BUCKETS];      /* of those that were seen to end */
     double timed_out_ns;                    /* spent in the timeouts, in all */
     uint64_t waiting;                       /* still waiting when the run ended */
     double longest_wait_ns;                 /* of those */

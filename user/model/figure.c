@@ -4,9 +4,6 @@
 #include <glib.h>
 #include <math.h>
 
-/* The normal quantile of a two-sided 95% interval. */
-#define Z_95 1.959964
-
 struct figure figure__exact(double value)
 {
     return (struct figure){.kind = FIGURE_EXACT, .value = value, .low = value, .high = value};
@@ -88,6 +85,16 @@ static double least(struct figure figure)
     return figure.kind == FIGURE_ABSENT ? 0 : figure.value - below(figure);
 }
 
+static struct figure add_estimates(struct figure a, struct figure b)
+{
+    double value = a.value + b.value, bias = a.bias + b.bias;
+    struct figure sum = figure__estimate(value, value - MAX(hypot(below(a), below(b)), bias),
+                                         value + MAX(hypot(above(a), above(b)), bias));
+
+    sum.bias = bias;
+    return sum;
+}
+
 struct figure figure__add(struct figure a, struct figure b)
 {
     struct figure worst = a.kind >= b.kind ? a : b;
@@ -96,8 +103,7 @@ struct figure figure__add(struct figure a, struct figure b)
     if (worst.kind == FIGURE_EXACT)
         return figure__exact(sum);
     if (worst.kind == FIGURE_ESTIMATE)
-        return figure__estimate(sum, sum - hypot(below(a), below(b)),
-                                sum + hypot(above(a), above(b)));
+        return add_estimates(a, b);
     sum = least(a) + least(b);
     if (worst.kind == FIGURE_ABSENT && sum <= 0)
         return worst;
@@ -110,6 +116,7 @@ struct figure figure__scale(struct figure figure, double factor)
         return figure;
     figure.value *= factor;
     figure.low *= factor;
+    figure.bias *= factor;
     figure.high = isinf(figure.high) ? figure.high : figure.high * factor;
     return figure;
 }

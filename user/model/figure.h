@@ -6,6 +6,11 @@
 
 #define NOT_TIME "the samples count events, not time; leave out --event"
 
+/* The normal quantile of a two-sided 95% interval. */
+#define Z_95 1.959964
+/* The CSV has no room for an interval, so a count that may be this much higher is withheld. */
+#define MAX_COUNT_DOUBT 0.25
+
 /* From best to worst. A zeroed figure is an exact 0. */
 enum figure_kind {
     FIGURE_EXACT,
@@ -18,6 +23,8 @@ struct figure {
     enum figure_kind kind;
     double value, low, high;
     const char *why; /* for a lower bound or an absent figure; interned with g_intern_string */
+    /* Of an estimate in a slice: how far it may be off in the same way as the other slices. */
+    double bias;
 };
 
 struct figure figure__exact(double value);
@@ -35,7 +42,10 @@ struct figure figure__share(uint64_t part, uint64_t whole);
 /* Whether it is exact or an estimate. */
 bool figure__known(struct figure figure);
 
-/* The sum of independent figures. With an absent part, the rest is a lower bound if above 0. */
+/*
+ * The sum of figures that are independent but for their bias. With an absent part, the rest is a
+ * lower bound if above 0.
+ */
 struct figure figure__add(struct figure a, struct figure b);
 /* `factor` is not negative. */
 struct figure figure__scale(struct figure figure, double factor);

@@ -15,6 +15,7 @@ struct history {
     struct stack_store *store;
     struct bounds bounds;
     unsigned rows_merged; /* how many process counts the last merge left */
+    bool lacks_instances; /* a slice's list of the busiest actors was full */
     unsigned slices;      /* since the last copy */
 };
 
@@ -154,12 +155,34 @@ static void prune(struct history *history)
 static void forget_the_present(struct profile *sum)
 {
     g_array_set_size(sum->missing, 0);
+    /* There was no actor program yet. */
+    if (sum->traffic && sum->traffic->why_none && !sum->operations->len)
+        g_clear_pointer(&sum->traffic, traffic__free);
     for (unsigned i = 0; i < sum->actors->len; i++) {
         struct ask_profile *asks = &g_array_index(sum->actors, struct actor_profile, i).asks;
 
         asks->waiting = 0;
         asks->longest_wait_ns = 0;
     }
+}
+
+static void follow_traffic(struct history *history, const struct traffic *latest)
+{
+    struct traffic *traffic = history->sum->traffic;
+
+    for (unsigned i = 0; i < latest->types->len; i++) {
+        const struct traffic_type *type = &g_array_index(latest->types, struct traffic_type, i);
+
+        for (unsigned j = 0; j < traffic->types->len; j++) {
+            struct traffic_type *sum = &g_array_index(traffic->types, struct traffic_type, j);
+
+            if (g_str_equal(sum->name, type->name))
+                sum->backlog = type->backlog;
+        }
+    }
+    history->lacks_instances |= latest->instances->len >= TRAFFIC_MAX_INSTANCES ||
+                                traffic->instances->len > TRAFFIC_MAX_INSTANCES;
+    traffic__settle(traffic);
 }
 
 void history__add(struct history *history, const struct profile *slice)
@@ -182,8 +205,8 @@ void history__add(struct history *history, const struct profile *slice)
     }
     if (sum->notes->len > MAX_NOTES)
         g_ptr_array_remove_range(sum->notes, 0, sum->notes->len - MAX_NOTES);
-    if (sum->traffic)
-        traffic__settle(sum->traffic);
+    if (slice->traffic)
+        follow_traffic(history, slice->traffic);
     prune(history);
 }
 
@@ -192,6 +215,43 @@ static gint by_process(gconstpointer left, gconstpointer right)
     const struct process_count *a = left, *b = right;
 
     return (a->pid > b->pid) - (a->pid < b->pid) ?: g_strcmp0(a->process_name, b->process_name);
+}
+
+/* A slice keeps a vague estimate, because it adds up to a good one. */
+static void withhold_if_vague(struct figure *count)
+{
+    if (count->kind == FIGURE_ESTIMATE && count->value > 0 &&
+        count->high > (1 + MAX_COUNT_DOUBT) * count->value)
+        *count =
+            figure__at_least(count->low, "it is too hot to probe all the time, and too few bursts "
+                                         "agree on its rate; wait for longer, or use --patch");
+}
+
+static void withhold_vague_counts(struct profile *sum)
+{
+    for (unsigned i = 0; i < sum->operations->len; i++) {
+        struct operation_profile *operation = sum->operations->pdata[i];
+
+        for (unsigned core = 0; core <= sum->core_count; core++) {
+            struct measures *m =
+                core < sum->core_count ? &operation->cores[core] : &operation->total;
+
+            withhold_if_vague(&m->count);
+            withhold_if_vague(&m->misses);
+        }
+    }
+}
+
+static void mark_instances(struct traffic *traffic)
+{
+    struct figure unlisted = figure__at_least(0, "it was not always among the busiest actors");
+
+    for (unsigned i = 0; i < traffic->instances->len; i++) {
+        struct figure *messages =
+            &g_array_index(traffic->instances, struct traffic_instance, i).messages;
+
+        *messages = figure__add(*messages, unlisted);
+    }
 }
 
 struct profile *history__profile(const struct history *history)
@@ -204,6 +264,9 @@ struct profile *history__profile(const struct history *history)
     stack_store__free(copy.store);
     g_array_sort(copy.sum->process_counts, by_process);
     actors__sort(copy.sum->actors);
+    withhold_vague_counts(copy.sum);
+    if (copy.sum->traffic && history->lacks_instances)
+        mark_instances(copy.sum->traffic);
     if (copy.sum->traffic)
         traffic__settle(copy.sum->traffic);
     return copy.sum;

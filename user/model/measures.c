@@ -40,11 +40,16 @@ struct figure measures__average(const struct measures *measures)
     return figure__divide(measures__cycles(measures), measures->count);
 }
 
+double latency__step_start(unsigned bucket, unsigned steps)
+{
+    int doublings = (int)(bucket / steps) + LATENCY_FIRST_BIT;
+
+    return ldexp(1 + (double)(bucket % steps) / steps, doublings);
+}
+
 double latency__bucket_start(unsigned bucket)
 {
-    int doublings = bucket / LATENCY_STEPS + LATENCY_FIRST_BIT;
-
-    return bucket ? ldexp(1 + (double)(bucket % LATENCY_STEPS) / LATENCY_STEPS, doublings) : 0;
+    return bucket ? latency__step_start(bucket, LATENCY_STEPS) : 0;
 }
 
 const char *method__name(unsigned method)

@@ -14,6 +14,8 @@ struct figure measures__average(const struct measures *measures);
 
 /* Where that one of a latency's buckets starts, in nanoseconds. */
 double latency__bucket_start(unsigned bucket);
+/* The same with `steps` buckets to a doubling, and without stretching the first down to 0. */
+double latency__step_start(unsigned bucket, unsigned steps);
 
 /* The name of one `enum method` bit, or NULL past the last. */
 const char *method__name(unsigned method);

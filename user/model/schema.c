@@ -86,8 +86,13 @@ static double timed_calls(const void *latency)
 static double ended_asks(const void *row)
 {
     const struct ask_profile *asks = row;
+    double seen = 0;
 
-    return MAX(asks->count.value - (double)asks->waiting, 0);
+    for (unsigned i = 0; i < LATENCY_BUCKETS; i++)
+        seen += (double)asks->buckets[i];
+    /* Not every recording has buckets. */
+    return seen > 0 || asks->p50.value <= 0 ? seen
+                                            : MAX(asks->count.value - (double)asks->waiting, 0);
 }
 
 static double edge_messages(const void *edge)
@@ -287,6 +292,7 @@ static const struct shape asks = {FIELDS(
     PLAIN("p95", p95, QUANTILE),
     PLAIN("p99", p99, QUANTILE),
     PLAIN("max", max, MAX),
+    SPECIAL("buckets", buckets, COUNTS, SUM, .length = LATENCY_BUCKETS),
     PLAIN("timed_out_ns", timed_out_ns, SUM),
     PLAIN("waiting", waiting, SUM),
     PLAIN("longest_wait_ns", longest_wait_ns, MAX)),

@@ -4,12 +4,14 @@
 #include "discover/preset.h"
 
 #define UNTYPED "some went by where no probe could tell the type, and are under " UNKNOWN_ACTOR
+#define SLACK_AT_CUT 16
 
 struct gatherer {
     struct profile *profile;
     struct timing *timing;
     const struct operation_profile *steps; /* or NULL */
     uint64_t step_samples;
+    double slack;               /* how many asks or panics may fall between two readings */
     struct figure asks, panics; /* of all types, as the counters have them */
 };
 
@@ -79,6 +81,9 @@ static void reconcile(const struct gatherer *gatherer, size_t offset, struct fig
         rest -=
             G_STRUCT_MEMBER(struct figure, &g_array_index(actors, struct actor_profile, i), offset)
                 .value;
+    if (rest <= gatherer->slack &&
+        G_STRUCT_MEMBER(struct figure, unknown, offset).kind == FIGURE_EXACT)
+        return;
     for (unsigned i = 0; i < actors->len; i++) {
         struct actor_profile *actor = &g_array_index(actors, struct actor_profile, i);
         struct figure *figure = &G_STRUCT_MEMBER(struct figure, actor, offset);
@@ -128,7 +133,8 @@ void actors__gather(struct profile *profile, const struct counting *counting,
                     struct operation_profile *const *out, struct timing *timing)
 {
     const struct catalog *catalog = counting->survey->catalog;
-    struct gatherer gatherer = {.profile = profile, .timing = timing};
+    struct gatherer gatherer = {
+        .profile = profile, .timing = timing, .slack = counting->is_cut ? SLACK_AT_CUT : 0};
 
     prober__read_asks(counting->prober, profile);
     for (unsigned id = 0; id < catalog__size(catalog); id++) {

@@ -9,9 +9,17 @@
 #define RAN_UNSEEN "its code ran before aeprof could count it"
 #define SHARED_COUNTERS "processes that run the same binary share its hot counters; use --no-patch"
 
+/* Sites that go uncounted for as long as a process lives. */
+struct blind_spot {
+    const struct plan *plan;
+    const bool *counted; /* those that do not; may be NULL */
+    const char *why;
+};
+
 struct probed_process {
     struct exit_watch *watch;
     GArray *requests; /* struct probe_request */
+    GArray *blind_spots;
 };
 
 static void probed_process__free(void *data)
@@ -20,6 +28,7 @@ static void probed_process__free(void *data)
 
     exit_watch__free(process->watch);
     g_array_unref(process->requests);
+    g_array_unref(process->blind_spots);
     g_free(process);
 }
 
@@ -39,6 +48,7 @@ struct counting *counting__new(struct survey *survey, struct prober *prober, str
         .late = g_hash_table_new(NULL, NULL),
         .unseen = g_hash_table_new(NULL, NULL),
         .notes = g_ptr_array_new_with_free_func(g_free),
+        .debts = g_array_new(false, true, sizeof(double)),
     };
     return counting;
 }
@@ -57,6 +67,7 @@ void counting__reset(struct counting *counting)
     prober__reset(counting->prober);
     roster__reset(counting->roster);
     g_hash_table_remove_all(counting->late);
+    g_array_set_size(counting->debts, 0);
 }
 
 void counting__stop(struct counting *counting)
@@ -75,6 +86,7 @@ void counting__free(struct counting *counting)
     g_hash_table_unref(counting->late);
     g_hash_table_unref(counting->unseen);
     g_ptr_array_unref(counting->notes);
+    g_array_unref(counting->debts);
     roster__free(counting->roster);
     prober__free(counting->prober);
     hot__free(counting->hot);
@@ -137,6 +149,46 @@ static void mark_unseen(struct counting *counting, const struct plan *plan, cons
                                 (void *)why);
 }
 
+static void add_blind_spot(struct counting *counting, pid_t pid, struct blind_spot spot)
+{
+    struct probed_process *process = g_hash_table_lookup(counting->processes, GINT_TO_POINTER(pid));
+
+    g_array_append_val(process->blind_spots, spot);
+    mark_unseen(counting, spot.plan, spot.counted, spot.why);
+}
+
+void counting__cut(struct counting *counting)
+{
+    prober__cut(counting->prober);
+    if (counting->hot)
+        hot__cut(counting->hot);
+    counting->is_cut = true;
+}
+
+void counting__next(struct counting *counting)
+{
+    g_autoptr(GList) processes = g_hash_table_get_values(counting->processes);
+
+    counting->is_cut = false;
+    if (counting->hot)
+        hot__next(counting->hot);
+    prober__next(counting->prober);
+    roster__next(counting->roster);
+    g_hash_table_remove_all(counting->late);
+    g_hash_table_remove_all(counting->unseen);
+    for (const GList *item = processes; item; item = item->next) {
+        const struct probed_process *process = item->data;
+
+        for (unsigned i = 0; i < process->requests->len; i++)
+            g_array_index(process->requests, struct probe_request, i).late = false;
+        for (unsigned i = 0; i < process->blind_spots->len; i++) {
+            struct blind_spot spot = g_array_index(process->blind_spots, struct blind_spot, i);
+
+            mark_unseen(counting, spot.plan, spot.counted, spot.why);
+        }
+    }
+}
+
 static const char *why_no_uprobes(const struct counting *counting, pid_t pid)
 {
     /* The kernel finds a process's memory through its main thread. */
@@ -161,14 +213,16 @@ static void probe(struct counting *counting, struct probe_request request)
         if (!watch)
             return;
         process = g_new(struct probed_process, 1);
-        *process = (struct probed_process){watch, g_array_new(false, false, sizeof(request))};
+        *process = (struct probed_process){watch, g_array_new(false, false, sizeof(request)),
+                                           g_array_new(false, false, sizeof(struct blind_spot))};
         g_hash_table_insert(counting->processes, key, process);
     }
     g_array_append_val(process->requests, request);
     roster__add(counting->roster, &request);
     why = why_no_uprobes(counting, request.pid);
     if (why) {
-        mark_unseen(counting, request.plan, request.counted, why);
+        add_blind_spot(counting, request.pid,
+                       (struct blind_spot){request.plan, request.counted, why});
         return;
     }
     counting->uses_uprobes |= !counts_all(request.plan, request.counted);
@@ -190,7 +244,8 @@ static const bool *patch_once(struct counting *counting, struct patching *patchi
     if (!counted)
         counted = patching__install(patching, module, options);
     if (known && !counted) /* loaded again, and this time nothing counts its hot sites */
-        mark_unseen(counting, module.plan, NULL, RAN_UNSEEN);
+        add_blind_spot(counting, patching->hold->pid,
+                       (struct blind_spot){module.plan, NULL, RAN_UNSEEN});
     return counted;
 }
 
@@ -392,16 +447,34 @@ static void withhold_differences(const struct plan *plan, struct operation_profi
     }
 }
 
-/* An operation that was under way when the counting began or paused is in only one of two terms. */
-static void clamp_differences(struct operation_profile *operation, unsigned core_count)
+/* A slice leaves to the next what it was raised by, so that their sum stays exact. */
+static void clamp(const struct counting *counting, struct figure *figure, double *debt)
 {
-    for (unsigned core = 0; core <= core_count; core++) {
-        struct measures *m = core < core_count ? &operation->cores[core] : &operation->total;
+    double value = figure->value - *debt;
 
-        if (m->count.kind == FIGURE_EXACT && m->count.value < 0)
-            m->count = figure__exact(0);
-        if (m->misses.kind == FIGURE_EXACT && m->misses.value < 0)
-            m->misses = figure__exact(0);
+    if (figure->kind != FIGURE_EXACT)
+        return;
+    *figure = figure__exact(MAX(value, 0));
+    if (counting->is_cut)
+        *debt = MAX(-value, 0);
+}
+
+/* An operation that was under way when the counting began or paused is in only one of two terms. */
+static void clamp_differences(const struct counting *counting, GArray *debts,
+                              struct operation_profile *const *out, unsigned core_count)
+{
+    unsigned count = catalog__size(counting->survey->catalog);
+    double *debt = (double *)g_array_set_size(debts, count * (core_count + 1) * 2)->data;
+
+    for (unsigned id = 0; id < count; id++) {
+        for (unsigned core = 0; core <= core_count; core++, debt += 2) {
+            if (!out[id])
+                continue;
+            struct measures *m = core < core_count ? &out[id]->cores[core] : &out[id]->total;
+
+            clamp(counting, &m->count, &debt[0]);
+            clamp(counting, &m->misses, &debt[1]);
+        }
     }
 }
 
@@ -415,9 +488,7 @@ void counting__read(const struct counting *counting, struct operation_profile *c
     if (counting->hot)
         hot__read(counting->hot, out);
     prober__read(counting->prober, out, catalog__size(catalog), leak_ns);
-    for (unsigned id = 0; id < catalog__size(catalog); id++)
-        if (out[id])
-            clamp_differences(out[id], core_count);
+    clamp_differences(counting, counting->debts, out, core_count);
     for (const GList *item = unseen; item; item = item->next) {
         const struct site *site = item->data;
 
@@ -461,9 +532,7 @@ void counting__read_member(const struct counting *counting, const struct member 
             out[id]->total = g_array_index(probed, struct measures, id);
     for (unsigned i = 0; i < member->requests->len; i++)
         read_request(counting, &requests[i], out, core_count);
-    for (unsigned id = 0; id < catalog__size(counting->survey->catalog); id++)
-        if (out[id])
-            clamp_differences(out[id], core_count);
+    clamp_differences(counting, member->debts, out, 0);
     for (unsigned i = 0; i < member->requests->len; i++) {
         withhold_differences(requests[i].plan, out, core_count);
         mark_incomplete(requests[i].plan, requests[i].late, out, core_count);

@@ -21,6 +21,8 @@ struct counting {
     GHashTable *unseen;     /* struct site -> why some of its hits are not counted */
     const char *no_uprobes; /* why there can be none, with the cure; or NULL */
     GPtrArray *notes;
+    bool is_cut;
+    GArray *debts; /* what earlier slices were clamped by */
 };
 
 /* Takes over the engines. */
@@ -30,6 +32,12 @@ void counting__free(struct counting *counting);
 void counting__pause(struct counting *counting, bool paused);
 void counting__reset(struct counting *counting);
 void counting__stop(struct counting *counting);
+/*
+ * Ends a slice. Its counts are then read once, and counting__next forgets them along with every
+ * doubt that does not reach into the next slice. Nothing else may be called in between.
+ */
+void counting__cut(struct counting *counting);
+void counting__next(struct counting *counting);
 
 /*
  * Covers the modules of a held process that are not covered yet, none of which has run. Returns

@@ -6,7 +6,8 @@
 #include "session/atomics.h"
 #include "session/members.h"
 
-/* Calls that are in progress when probes start or stop are counted but not timed. */
+/* Calls that are in progress when probes start or stop are counted but not timed, and those at a
+ * cut are timed in the next slice. */
 #define MIN_TIMED_SHARE 0.99
 #define MAX_LEAK 0.2
 
@@ -72,7 +73,8 @@ static struct figure sampled_cycles(uint64_t samples, double weight, double leak
 static bool probes_timed_it(const struct operation_profile *operation)
 {
     return figure__known(operation->total.cycles) && figure__known(operation->total.count) &&
-           operation->latency.calls >= MIN_TIMED_SHARE * operation->total.count.value;
+           operation->latency.calls >= MIN_TIMED_SHARE * operation->total.count.value &&
+           MIN_TIMED_SHARE * operation->latency.calls <= operation->total.count.value;
 }
 
 static void time_by_samples(struct operation_profile *operation, const uint64_t *samples,
@@ -195,8 +197,7 @@ struct profile *results__gather(const struct run_facts *facts, struct counting *
     const struct catalog *catalog = counting->survey->catalog;
     g_autofree struct operation_profile **out = NULL;
     g_autofree double *leak_ns = NULL;
-    struct timing *timing = facts->running_times ? facts->running_times
-                                                 : timing__new(profile, counting->survey, sampler);
+    struct timing *timing = facts->timing;
     double weight;
 
     profile->target = profile__text(profile, facts->target);
@@ -204,6 +205,8 @@ struct profile *results__gather(const struct run_facts *facts, struct counting *
     profile->cycles_per_ns = arch__cycles_per_ns();
     profile->sample_period_ns = sampler__period_ns(sampler);
     profile->samples = sampler__counts(sampler);
+    if (!facts->glance)
+        timing__restart(timing, profile);
     timing__attribute(timing);
 
     out = add_operations(profile, aside, counting->survey);
@@ -223,14 +226,12 @@ struct profile *results__gather(const struct run_facts *facts, struct counting *
     add_costs(profile, facts, counting, sampler);
     if (sampler__event(sampler))
         weigh_events(profile, facts, counting, sampler__event(sampler));
-    if (!facts->running_times)
+    if (!facts->glance)
         members__gather(profile, counting, out);
     atomics__count(profile, counting, out);
     actors__gather(profile, counting, out, timing);
     profile__free(aside);
     add_texts(profile, counting);
     explain_source(profile, sampler);
-    if (!facts->running_times)
-        timing__free(timing);
     return profile;
 }

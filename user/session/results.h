@@ -9,7 +9,8 @@ struct run_facts {
     const char *target;
     uint64_t duration_ns;
     uint64_t samples_in_stubs;
-    struct timing *running_times; /* if set, these are used, and the profile gets no stacks */
+    struct timing *timing;
+    bool glance; /* the timing adds to its last times, and the profile gets no stacks */
 };
 
 struct profile *results__gather(const struct run_facts *facts, struct counting *counting,

@@ -13,6 +13,7 @@ static void member__free(void *pointer)
     g_free(member->name);
     g_array_unref(member->requests);
     g_clear_pointer(&member->probed, g_array_unref);
+    g_array_unref(member->debts);
     g_free(member);
 }
 
@@ -76,6 +77,29 @@ void roster__reset(struct roster *roster)
     roster->start_ns = system__now_ns();
 }
 
+static void share(struct roster *roster, const struct plan *plan, bool surely)
+{
+    g_hash_table_insert(roster->shared, (void *)plan,
+                        GINT_TO_POINTER(surely || g_hash_table_contains(roster->shared, plan)));
+}
+
+void roster__next(struct roster *roster)
+{
+    roster__reset(roster);
+    g_hash_table_remove_all(roster->shared);
+    for (GList *link = roster->members.head; link; link = link->next) {
+        const struct member *member = link->data;
+
+        for (unsigned i = 0; i < member->requests->len; i++) {
+            struct probe_request *request =
+                &g_array_index(member->requests, struct probe_request, i);
+
+            request->late = false;
+            share(roster, request->plan, member->has_forked);
+        }
+    }
+}
+
 void roster__add(struct roster *roster, const struct probe_request *request)
 {
     struct member *member = running(roster, request->pid);
@@ -86,13 +110,13 @@ void roster__add(struct roster *roster, const struct probe_request *request)
             .pid = request->pid,
             .name = threads__name(request->pid),
             .requests = g_array_new(false, false, sizeof(*request)),
+            .debts = g_array_new(false, true, sizeof(double)),
         };
         g_queue_push_tail(&roster->members, member);
         g_hash_table_insert(roster->latest, GINT_TO_POINTER(member->pid), member);
     }
     g_array_append_val(member->requests, *request);
-    g_hash_table_insert(roster->shared, (void *)request->plan,
-                        GINT_TO_POINTER(g_hash_table_contains(roster->shared, request->plan)));
+    share(roster, request->plan, false);
 }
 
 void roster__join(struct roster *roster, pid_t pid, uint64_t time_ns)
@@ -107,12 +131,13 @@ void roster__join(struct roster *roster, pid_t pid, uint64_t time_ns)
 
 void roster__fork(struct roster *roster, pid_t parent)
 {
-    const struct member *member = latest(roster, parent);
+    struct member *member = latest(roster, parent);
 
-    for (unsigned i = 0; member && i < member->requests->len; i++)
-        g_hash_table_insert(roster->shared,
-                            (void *)g_array_index(member->requests, struct probe_request, i).plan,
-                            GINT_TO_POINTER(true));
+    if (!member)
+        return;
+    member->has_forked = true;
+    for (unsigned i = 0; i < member->requests->len; i++)
+        share(roster, g_array_index(member->requests, struct probe_request, i).plan, true);
 }
 
 void roster__end(struct roster *roster, pid_t pid, GArray *probed)

@@ -10,6 +10,8 @@ struct member {
     uint64_t joined_ns; /* when its counting began, if it had run before that; or 0 */
     GArray *requests;   /* struct probe_request */
     GArray *probed;     /* once it has ended: struct measures, by operation id */
+    GArray *debts;      /* what its earlier slices were clamped by */
+    bool has_forked;
 };
 
 struct roster {
@@ -26,6 +28,8 @@ struct roster *roster__new(void);
 void roster__free(struct roster *roster);
 /* Forgets those that have ended. The others count as having been there from the start. */
 void roster__reset(struct roster *roster);
+/* The same between two slices, after which a binary is shared only by those that run now. */
+void roster__next(struct roster *roster);
 
 void roster__add(struct roster *roster, const struct probe_request *request);
 /* The process was running when its counting began, at that time. */

@@ -28,12 +28,13 @@ struct session {
     struct lineage *lineage; /* of the command, when there are other processes too */
     struct event event;
     GString *target;
-    struct timing *running_times;
+    struct timing *running_times, *timing; /* of glances, and of whole profiles */
     bool surveyed; /* the processes that were there at the start, as far as it waited for them */
     bool started, paused, stopped;
     uint64_t resumed_ns; /* when the present stretch of measuring began */
     uint64_t earlier_ns; /* the length of those before it */
     uint64_t samples_in_stubs;
+    uint64_t earlier_held_ns; /* in the slices that have been taken */
 };
 
 static bool is_wait_for_set_up(const struct session *session, const struct sample *sample)
@@ -353,6 +354,7 @@ void session__free(struct session *session)
         unpatch(session);
     retirement__free(session->retirement);
     timing__free(session->running_times);
+    timing__free(session->timing);
     command__free(session->command);
     attachment__free(session->attachment);
     lineage__free(session->lineage);
@@ -363,45 +365,72 @@ void session__free(struct session *session)
     g_free(session);
 }
 
-static struct profile *gather(struct session *session, struct timing *running_times)
+static struct profile *gather(struct session *session, uint64_t duration_ns, bool glance)
 {
-    struct run_facts facts = {.target = session->target->str, .running_times = running_times};
+    struct timing **timing = glance ? &session->running_times : &session->timing;
 
-    if (!session->stopped)
-        sampler__drain(session->sampler);
-    facts.duration_ns = measured_ns(session);
-    facts.samples_in_stubs = session->samples_in_stubs;
-    return results__gather(&facts, session->counting, session->sampler);
+    if (!*timing)
+        *timing = timing__new(session->survey, session->sampler);
+    return results__gather(&(struct run_facts){session->target->str, duration_ns,
+                                               session->samples_in_stubs, *timing, glance},
+                           session->counting, session->sampler);
+}
+
+static void catch_up(struct session *session)
+{
+    if (session->stopped)
+        return;
+    sampler__collect_waits(session->sampler);
+    sampler__drain(session->sampler);
+}
+
+static struct profile *gather_whole(struct session *session, uint64_t duration_ns)
+{
+    struct profile *profile = gather(session, duration_ns, false);
+
+    profile->traffic = prober__traffic(session->counting->prober);
+    if (session->command)
+        profile->held_ns = command__held_ns(session->command) - session->earlier_held_ns;
+    return profile;
 }
 
 struct profile *session__profile(struct session *session)
 {
     struct profile *profile;
 
-    if (!session->stopped)
-        sampler__collect_waits(session->sampler);
-    profile = gather(session, NULL);
-    profile->traffic = prober__traffic(session->counting->prober);
-    if (session->command) {
+    catch_up(session);
+    profile = gather_whole(session, measured_ns(session));
+    if (session->command)
         profile->tree = command__tree(session->command);
-        profile->held_ns = command__held_ns(session->command);
-    }
     return profile;
 }
 
 struct profile *session__take(struct session *session)
 {
-    struct profile *profile = session__profile(session);
+    struct profile *profile;
+    uint64_t duration_ns;
 
-    session__reset(session);
+    catch_up(session);
+    counting__cut(session->counting);
+    sampler__cut(session->sampler);
+    duration_ns = measured_ns(session);
+    profile = gather_whole(session, duration_ns);
+
+    sampler__next(session->sampler);
+    counting__next(session->counting);
+    g_clear_pointer(&session->running_times, timing__free);
+    session->earlier_held_ns += profile->held_ns;
+    session->resumed_ns += duration_ns - session->earlier_ns;
+    session->samples_in_stubs = session->earlier_ns = 0;
+    stacks__set_origin(sampler__stacks(session->sampler), session->resumed_ns);
     return profile;
 }
 
 struct profile *session__glance(struct session *session)
 {
-    if (!session->running_times)
-        session->running_times = timing__new(NULL, session->survey, session->sampler);
-    return gather(session, session->running_times);
+    if (!session->stopped)
+        sampler__drain(session->sampler);
+    return gather(session, measured_ns(session), true);
 }
 
 unsigned session__process_count(const struct session *session)

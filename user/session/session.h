@@ -57,7 +57,7 @@ void session__free(struct session *session);
 struct profile *session__profile(struct session *session);
 /*
  * Everything measured since the last call, which is then forgotten. The measuring has no gap, so
- * the profiles of consecutive calls add up to that of the whole run.
+ * the profiles of consecutive calls add up to that of the whole run. They have no process tree.
  */
 struct profile *session__take(struct session *session);
 /* As session__profile, without stacks, frames or threads. It costs only the new samples. */

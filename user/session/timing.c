@@ -215,18 +215,17 @@ static void add_recent(const struct sampled_stack *sampled, void *timing)
     walk(timing, sampled);
 }
 
-struct timing *timing__new(struct profile *profile, struct survey *survey, struct sampler *sampler)
+struct timing *timing__new(struct survey *survey, struct sampler *sampler)
 {
     struct timing *timing = g_new(struct timing, 1);
 
     *timing = (struct timing){
-        .profile = profile,
         .survey = survey,
         .stacks = sampler__stacks(sampler),
         .core_count = system__cpu_count(),
         .sampler = sampler,
         .rewrites = stacks__rewrites(sampler__stacks(sampler)),
-        .places = places__new(profile, survey, sampler),
+        .places = places__new(NULL, survey, sampler),
         .threads = g_hash_table_new(hash_thread, same_thread),
         .accounts = g_hash_table_new_full(NULL, NULL, NULL, g_free),
         .frames = g_array_new(false, false, sizeof(uint32_t)),
@@ -246,12 +245,25 @@ void timing__free(struct timing *timing)
     g_free(timing);
 }
 
+static void forget_places(struct timing *timing)
+{
+    places__free(timing->places);
+    timing->places = places__new(timing->profile, timing->survey, timing->sampler);
+}
+
+void timing__restart(struct timing *timing, struct profile *profile)
+{
+    timing->profile = profile;
+    forget_places(timing);
+    g_hash_table_remove_all(timing->threads);
+    g_hash_table_remove_all(timing->accounts);
+}
+
 /* Both caches have locations as keys, which a rewrite may have freed. */
 static void drop_caches(struct timing *timing)
 {
     g_clear_pointer(&timing->tail_calls, tail_calls__free);
-    places__free(timing->places);
-    timing->places = places__new(timing->profile, timing->survey, timing->sampler);
+    forget_places(timing);
     timing->rewrites = stacks__rewrites(timing->stacks);
 }
 

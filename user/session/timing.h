@@ -5,10 +5,12 @@
 
 struct timing;
 
-/* With a profile, it serves for that one. Without, it only keeps time, for as long as the run. */
-struct timing *timing__new(struct profile *profile, struct survey *survey, struct sampler *sampler);
+/* Until it is given a profile, it only keeps time, for as long as the run. */
+struct timing *timing__new(struct survey *survey, struct sampler *sampler);
 void timing__free(struct timing *timing);
 
+/* From now on it serves that profile. It keeps only what it has learned of tail calls. */
+void timing__restart(struct timing *timing, struct profile *profile);
 /* Adds all the stacks to the profile. Without one, takes in the samples since the last call. */
 void timing__attribute(struct timing *timing);
 /* For each core, the samples that had the operation on their stack. */

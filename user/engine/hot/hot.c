@@ -13,6 +13,9 @@
 
 /* The file is sparse. This only bounds the offsets that blocks can be given. */
 #define FILE_SIZE (1ULL << 40)
+/* A row that takes longer to read was interrupted, and is read again. */
+#define QUICK_ROW_NS 2000
+#define ROW_ATTEMPTS 4
 
 bool hot__can_patch(const struct plan *plan, bool running, bool *counted)
 {
@@ -209,20 +212,35 @@ static uint64_t cell_in(const GArray *cells, size_t index)
     return index < cells->len ? g_array_index(cells, uint64_t, index) : 0;
 }
 
+/* A count may be the difference of two counters, so those must be read at nearly one moment. */
+static void copy_row(const struct hot *hot, size_t row, uint64_t *copy)
+{
+    const uint64_t *cells =
+        (const uint64_t *)(hot->shared + DOORBELL_SIZE) + row * COUNTERS_PER_ROW;
+
+    for (int attempt = 0; attempt < ROW_ATTEMPTS; attempt++) {
+        uint64_t start_ns = system__now_ns();
+
+        for (size_t counter = 0; counter < hot->counters_used; counter++)
+            copy[counter] = __atomic_load_n(&cells[counter], __ATOMIC_RELAXED);
+        if (system__now_ns() - start_ns < QUICK_ROW_NS + 2 * hot->counters_used)
+            break;
+    }
+}
+
 /* The counts now, less `baseline`. */
 static GArray *counts_since(const struct hot *hot, const GArray *baseline)
 {
-    const uint64_t *rows = (const uint64_t *)(hot->shared + DOORBELL_SIZE);
+    g_autofree uint64_t *copy = g_new(uint64_t, hot->counters_used);
     GArray *cells = g_array_new(false, false, sizeof(uint64_t));
 
     g_array_set_size(cells, hot->counters_used * row_count(hot));
     for (size_t row = 0; row < row_count(hot); row++) {
+        copy_row(hot, row, copy);
         for (size_t counter = 0; counter < hot->counters_used; counter++) {
             size_t index = counter * row_count(hot) + row;
 
-            g_array_index(cells, uint64_t, index) =
-                __atomic_load_n(&rows[row * COUNTERS_PER_ROW + counter], __ATOMIC_RELAXED) -
-                cell_in(baseline, index);
+            g_array_index(cells, uint64_t, index) = copy[counter] - cell_in(baseline, index);
         }
     }
     return cells;
@@ -252,6 +270,21 @@ void hot__reset(struct hot *hot)
     continue_from(hot, zeros);
     if (hot->held)
         g_array_set_size(hot->held, 0);
+}
+
+void hot__cut(struct hot *hot)
+{
+    hot->held_for_cut = !hot->held;
+    hot__pause(hot, true);
+}
+
+void hot__next(struct hot *hot)
+{
+    for (unsigned i = 0; i < hot->held->len; i++)
+        g_array_index(hot->held, uint64_t, i) += cell_in(hot->left_out, i);
+    g_array_unref(hot->left_out);
+    hot->left_out = hot->held;
+    hot->held = hot->held_for_cut ? NULL : g_array_new(false, false, sizeof(uint64_t));
 }
 
 void hot__freeze(struct hot *hot)

@@ -55,6 +55,9 @@ enum sample_verdict hot__judge(const struct hot *hot, const struct process *proc
 /* What is counted during a pause is left out. The patches stay in place. */
 void hot__pause(struct hot *hot, bool paused);
 void hot__reset(struct hot *hot);
+/* Reads give the counts of this moment until hot__next, after which they count on from them. */
+void hot__cut(struct hot *hot);
+void hot__next(struct hot *hot);
 /* Keeps the counts as they are now, whatever the target does later. */
 void hot__freeze(struct hot *hot);
 /* Adds the counts and misses to `out`, which is indexed by operation id. */

@@ -46,7 +46,8 @@ struct hot {
     size_t shared_size;
     /* Each of these has a uint64_t for each row of the first counter, then of the second... */
     GArray *left_out; /* what was counted before a reset or during a pause */
-    GArray *held;     /* the counts when the pause began, or NULL */
+    GArray *held;     /* the counts when the pause or the cut began, or NULL */
+    bool held_for_cut;
     bool frozen;
     unsigned counters_used;
     uint64_t next_offset;

@@ -41,7 +41,9 @@ struct sampler {
     uint64_t samples, samples_cost_ns;
     uint64_t waits_cost_ns;
     double wait_weights, wait_squares; /* sums over the waits that stand for others */
-    struct source_totals at_reset;
+    struct source_totals at_reset, at_cut;
+    bool is_cut;
+    uint64_t earlier_lost_events; /* those of earlier slices */
 
     int wakeups; /* an epoll set of all the buffers */
     guint ticker;
@@ -330,7 +332,7 @@ const GError *sampler__bpf_error(const struct sampler *sampler)
 
 static struct source_totals totals(const struct sampler *sampler)
 {
-    return sampler->source->totals(sampler->source, false);
+    return sampler->is_cut ? sampler->at_cut : sampler->source->totals(sampler->source, false);
 }
 
 bool sampler__user_mode_only(const struct sampler *sampler, uint64_t *cpu_ns)
@@ -380,15 +382,39 @@ void sampler__pause(struct sampler *sampler, bool paused)
     sampler->source->pause(sampler->source, paused);
 }
 
+static uint64_t lost_events(const struct sampler *sampler)
+{
+    return sideband__lost(sampler->sideband) + totals(sampler).lost_processes;
+}
+
+static void start_over(struct sampler *sampler)
+{
+    recorder__reset(sampler->recorder);
+    sampler->samples = sampler->samples_cost_ns = sampler->waits_cost_ns = 0;
+    sampler->wait_weights = sampler->wait_squares = 0;
+    sampler->at_reset = sampler->at_cut;
+    sampler->is_cut = false;
+}
+
 void sampler__reset(struct sampler *sampler)
 {
     sampler__drain(sampler);
-    recorder__reset(sampler->recorder);
     if (sampler->source->cut_waits)
         sampler->source->cut_waits(sampler->source, false);
-    sampler->samples = sampler->samples_cost_ns = sampler->waits_cost_ns = 0;
-    sampler->wait_weights = sampler->wait_squares = 0;
-    sampler->at_reset = sampler->source->totals(sampler->source, true);
+    sampler__cut(sampler);
+    start_over(sampler);
+}
+
+void sampler__cut(struct sampler *sampler)
+{
+    sampler->at_cut = sampler->source->totals(sampler->source, true);
+    sampler->is_cut = true;
+}
+
+void sampler__next(struct sampler *sampler)
+{
+    sampler->earlier_lost_events = lost_events(sampler);
+    start_over(sampler);
 }
 
 struct stacks *sampler__stacks(const struct sampler *sampler)
@@ -401,7 +427,7 @@ struct sample_counts sampler__counts(const struct sampler *sampler)
     struct sample_counts counts = recorder__counts(sampler->recorder);
 
     counts.lost = totals(sampler).lost_samples - sampler->at_reset.lost_samples;
-    counts.lost_events = sideband__lost(sampler->sideband) + totals(sampler).lost_processes;
+    counts.lost_events = lost_events(sampler) - sampler->earlier_lost_events;
     counts.lost_waits = totals(sampler).lost_waits - sampler->at_reset.lost_waits;
     counts.lost_lock_waits = totals(sampler).lost_lock_waits - sampler->at_reset.lost_lock_waits;
     counts.user_mode_only = totals(sampler).user_mode_only;

@@ -74,6 +74,9 @@ void sampler__collect_waits(struct sampler *sampler);
 void sampler__pause(struct sampler *sampler, bool paused);
 /* Forgets the samples so far, and their losses and cost. */
 void sampler__reset(struct sampler *sampler);
+/* Reads give the losses of this moment until sampler__next, which forgets just what was read. */
+void sampler__cut(struct sampler *sampler);
+void sampler__next(struct sampler *sampler);
 /* Takes no more samples, and drains. */
 void sampler__stop(struct sampler *sampler);
 

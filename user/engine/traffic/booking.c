@@ -61,6 +61,14 @@ void society__empty(struct society *society, struct census *census)
     g_hash_table_remove_all(society->threads);
 }
 
+void society__next(struct society *society)
+{
+    g_autoptr(GList) senders = g_hash_table_get_values(society->threads);
+
+    for (const GList *sender = senders; sender; sender = sender->next)
+        ((struct sender *)sender->data)->hits = 0;
+}
+
 void society__free(struct society *society)
 {
     g_array_unref(society->requests);

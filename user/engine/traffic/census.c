@@ -189,9 +189,10 @@ void census__forget(struct census *census, pid_t pid)
     society__empty(society, census);
 }
 
-void census__interrupt(struct census *census)
+void census__pause(struct census *census, bool paused)
 {
-    census->interrupted = true;
+    census->paused = paused;
+    census->interrupted |= paused;
 }
 
 void census__reset(struct census *census)
@@ -215,6 +216,98 @@ void census__reset(struct census *census)
     census->start_ns = system__now_ns();
     census->relative = true;
     census->interrupted = false;
+}
+
+static bool lives(const struct census *census, const struct society *society)
+{
+    return g_hash_table_lookup(census->living, GINT_TO_POINTER(society->pid)) == society;
+}
+
+/* Whether the piles still hold just the messages that wait. */
+static bool piles_are_true(const struct census *census)
+{
+    g_autoptr(GList) piles = g_hash_table_get_values(census->piles);
+
+    for (const GList *pile = piles; pile; pile = pile->next)
+        if (((const struct pile *)pile->data)->overflowed ||
+            (((const struct pile *)pile->data)->unmatched && !census->relative))
+            return false;
+    for (unsigned i = 0; i < census->streams->len; i++) {
+        const struct stream *stream = census->streams->pdata[i];
+
+        if (!coverage__is_whole(&stream->coverage) || !lives(census, stream->society))
+            return false;
+    }
+    return !census->interrupted;
+}
+
+static gboolean next_instance(void *instance, G_GNUC_UNUSED void *value, G_GNUC_UNUSED void *unused)
+{
+    ((struct instance *)instance)->doubt = 0;
+    return flux__next(&((struct instance *)instance)->flux);
+}
+
+/* Edges stay, because waiting messages point to them. */
+static void stream__next(struct stream *stream)
+{
+    struct coverage *coverage = &stream->coverage;
+    GHashTableIter iterator;
+    void *item;
+
+    g_hash_table_iter_init(&iterator, stream->edges);
+    while (g_hash_table_iter_next(&iterator, &item, NULL)) {
+        struct edge *edge = item;
+
+        flux__next(&edge->flux);
+        edge->taken = edge->crossed = 0;
+    }
+    g_hash_table_iter_init(&iterator, stream->churns);
+    while (g_hash_table_iter_next(&iterator, NULL, &item)) {
+        struct churn *churn = item;
+
+        flux__next(&churn->in);
+        flux__next(&churn->out);
+        flux__next(&churn->taken);
+    }
+    g_hash_table_foreach_remove(stream->busiest->instances, next_instance, NULL);
+    stream->busiest->doubt = 0;
+    flux__next(&coverage->all);
+    *coverage = (struct coverage){.all = coverage->all};
+    stream->busiest_cost_ns = 0;
+    stream->late = false;
+    stream->census->programs->traffic_groups[stream->group].lost = 0;
+}
+
+void census__next(struct census *census)
+{
+    bool goes_on = piles_are_true(census);
+    g_autoptr(GList) piles = g_hash_table_get_values(census->piles);
+
+    for (const GList *pile = piles; pile; pile = pile->next)
+        pile__next(pile->data);
+    for (unsigned i = census->streams->len; i-- > 0;) {
+        if (lives(census, ((struct stream *)census->streams->pdata[i])->society))
+            stream__next(census->streams->pdata[i]);
+        else
+            g_ptr_array_remove_index(census->streams, i);
+    }
+    for (unsigned i = census->societies->len; i-- > 0;) {
+        struct society *society = census->societies->pdata[i];
+
+        census->had_sends |= society->has_sends;
+        society__next(society);
+        if (!goes_on)
+            society__drop_queues(society, census);
+        if (!lives(census, society))
+            g_ptr_array_remove_index(census->societies, i);
+    }
+    if (!goes_on)
+        g_hash_table_remove_all(census->piles);
+    census->relative |= !goes_on;
+    census->interrupted = census->paused;
+    census->start_ns = census->stop_ns ?: system__now_ns();
+    if (census->events)
+        census->refusal = NULL;
 }
 
 void census__stop(struct census *census)

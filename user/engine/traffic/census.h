@@ -22,13 +22,15 @@ void census__choose(struct census *census, const struct probe_request *request, 
 /* Takes the events of a group of those probes from now on, from GLib's default main context. */
 struct stream *census__follow(struct census *census, struct programs *programs,
                               const struct probe_request *request, unsigned group);
-/* Some traffic cannot be seen, for a reason that outlives the census. */
+/* Some traffic cannot be seen, for a reason that holds until census__next. */
 void census__refuse(struct census *census, const char *why);
 /* The process has exited or replaced its program. What it sent is kept. */
 void census__forget(struct census *census, pid_t pid);
-/* Messages are about to go unseen. */
-void census__interrupt(struct census *census);
+/* Messages go unseen during a pause. */
+void census__pause(struct census *census, bool paused);
 void census__reset(struct census *census);
+/* Forgets what was last read. Backlogs go on, unless messages went unseen. */
+void census__next(struct census *census);
 /* Ends the time series. */
 void census__stop(struct census *census);
 

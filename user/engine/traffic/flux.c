@@ -37,6 +37,12 @@ void coverage__end_burst(struct coverage *coverage, const struct burst *burst)
     }
 }
 
+bool flux__next(struct flux *flux)
+{
+    *flux = (struct flux){.in_burst = flux->in_burst};
+    return !flux->in_burst;
+}
+
 bool coverage__is_whole(const struct coverage *coverage)
 {
     return coverage->unseen.time_ns == 0 && !coverage->unseen.missed && !coverage->unseen.blind;

@@ -31,6 +31,8 @@ void flux__add(struct flux *flux, bool in_burst);
 /* Call it for each flux, and then coverage__end_burst. */
 void flux__end_burst(struct flux *flux, const struct coverage *coverage, const struct burst *burst);
 void coverage__end_burst(struct coverage *coverage, const struct burst *burst);
+/* Forgets all but the burst that is running. Returns whether that leaves nothing. */
+bool flux__next(struct flux *flux);
 /* Whether every message was seen. */
 bool coverage__is_whole(const struct coverage *coverage);
 

@@ -50,6 +50,14 @@ void pile__change(struct pile *pile, int change, uint64_t time_ns)
     }
 }
 
+void pile__next(struct pile *pile)
+{
+    *pile = (struct pile){.height = pile->height,
+                          .peak = pile->height,
+                          .floor = pile->height,
+                          .points = {(float)pile->height}};
+}
+
 void pile__add_wait(struct pile *pile, uint64_t wait_ns)
 {
     const int steps = 1 << HISTOGRAM_STEP_BITS;

@@ -20,6 +20,8 @@ struct pile {
 };
 
 void pile__change(struct pile *pile, int change, uint64_t time_ns);
+/* Starts a new series from the present height. */
+void pile__next(struct pile *pile);
 void pile__add_wait(struct pile *pile, uint64_t wait_ns);
 
 /* What a point stands for in a series that ends at `end_ns`. */

@@ -167,7 +167,8 @@ static void add_stream(struct reader *reader, const struct stream *stream)
     g_autoptr(GList) edges = g_hash_table_get_keys(stream->edges);
 
     for (const GList *edge = edges; edge; edge = edge->next)
-        add_edge(reader, stream, edge->data);
+        if (flux__seen(&((const struct edge *)edge->data)->flux))
+            add_edge(reader, stream, edge->data);
     add_instances(reader, stream);
     add_types(reader, stream);
 }
@@ -284,7 +285,7 @@ static void finish(struct reader *reader)
 /* A graph with parts missing would mislead, so one hidden part withholds all of it. */
 static const char *why_none(const struct census *census)
 {
-    bool has_sends = false;
+    bool has_sends = census->had_sends;
 
     for (unsigned i = 0; i < census->societies->len; i++) {
         const struct society *society = census->societies->pdata[i];

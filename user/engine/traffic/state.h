@@ -44,6 +44,8 @@ struct stream {
 
 struct census {
     bool relative, interrupted;
+    bool paused;
+    bool had_sends; /* a society that has been dropped had send functions */
     const char *refusal;
     struct programs *programs;
     struct ring_buffer *events;
@@ -61,6 +63,8 @@ struct society *society__new(pid_t pid);
 void society__drop_queues(struct society *society, struct census *census);
 /* Frees all that only new events need. */
 void society__empty(struct society *society, struct census *census);
+/* Forgets what the probes have cost its threads. */
+void society__next(struct society *society);
 void society__free(struct society *society);
 
 struct pile *census__pile(struct census *census, const char *type);

@@ -2,6 +2,7 @@
 #include "engine/uprobe/asks.h"
 
 #include <bpf/bpf.h>
+#include <unistd.h>
 
 #include "ask_types.h"
 #include "base/system.h"
@@ -23,7 +24,26 @@ struct asks {
     struct waiting waiting[MAX_TYPES];
     /* Why some of each went unseen, or NULL. */
     const char *missed_asks, *missed_timeouts, *missed_panics;
+    /* As last fetched, and at the start of the slice. The arrays are of struct type_account. */
+    struct reading {
+        GArray *accounts;
+        GHashTable *askers; /* struct place_key, as GBytes -> struct asker */
+    } fetched, start;
 };
+
+static struct reading reading__new(void)
+{
+    return (struct reading){
+        g_array_new(false, true, sizeof(struct type_account)),
+        g_hash_table_new_full(g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref, g_free)};
+}
+
+static void reading__replace(struct reading *reading, struct reading with)
+{
+    g_array_unref(reading->accounts);
+    g_hash_table_unref(reading->askers);
+    *reading = with;
+}
 
 struct asks *asks__new(void)
 {
@@ -32,6 +52,8 @@ struct asks *asks__new(void)
     asks->types = g_ptr_array_new();
     g_ptr_array_add(asks->types, NULL);
     asks->steps = g_array_new(false, false, sizeof(struct step));
+    asks->fetched = reading__new();
+    asks->start = reading__new();
     return asks;
 }
 
@@ -41,6 +63,8 @@ void asks__free(struct asks *asks)
         return;
     g_ptr_array_unref(asks->types);
     g_array_unref(asks->steps);
+    reading__replace(&asks->fetched, (struct reading){0});
+    reading__replace(&asks->start, (struct reading){0});
     g_free(asks);
 }
 
@@ -94,7 +118,7 @@ static GArray *keys_of(int map)
     return keys;
 }
 
-static void book_waiting(struct asks *asks, const struct group *group)
+static void book_waiting(struct asks *asks, const struct group *group, bool last)
 {
     const struct programs *programs = group->governor->programs;
     struct group_state *state = &programs->groups[group->number];
@@ -103,7 +127,8 @@ static void book_waiting(struct asks *asks, const struct group *group)
 
     if (group->phase != PHASE_STEADY || state->tripped)
         return;
-    state->close_ns = now;
+    if (last)
+        state->close_ns = now;
     g_autoptr(GArray) keys = keys_of(programs->open_asks);
 
     for (unsigned i = 0; i < keys->len; i++) {
@@ -116,7 +141,8 @@ static void book_waiting(struct asks *asks, const struct group *group)
 
         waiting->count++;
         waiting->longest_ns = MAX(waiting->longest_ns, now - ask.start_ns);
-        bpf_map_delete_elem(programs->open_asks, key);
+        if (last)
+            bpf_map_delete_elem(programs->open_asks, key);
     }
 }
 
@@ -130,7 +156,7 @@ static const char *why_partial(struct group *group)
     return why;
 }
 
-void asks__settle(struct asks *asks, const struct subject *subject)
+void asks__settle(struct asks *asks, const struct subject *subject, bool last)
 {
     const char *missed = NULL;
     bool sees_expiry = false;
@@ -140,7 +166,7 @@ void asks__settle(struct asks *asks, const struct subject *subject)
 
         if (group->purpose == PURPOSE_ASKS) {
             missed = why_partial(group) ?: missed;
-            book_waiting(asks, group);
+            book_waiting(asks, group, last);
         } else if (group->purpose == PURPOSE_TIMEOUTS) {
             sees_expiry = !why_partial(group) && !group->governor->programs->settings->false_expiry;
         } else if (group->purpose == PURPOSE_PANICS) {
@@ -176,6 +202,7 @@ void asks__reset(struct asks *asks, const struct programs *programs)
     static const struct type_account blank;
 
     memset(asks->waiting, 0, sizeof(asks->waiting));
+    reading__replace(&asks->start, reading__new());
     if (!programs)
         return;
     g_autoptr(GArray) keys = keys_of(programs->askers);
@@ -186,24 +213,87 @@ void asks__reset(struct asks *asks, const struct programs *programs)
         bpf_map_delete_elem(programs->askers, &g_array_index(keys, struct place_key, i));
 }
 
-/* Adds the timeouts of asks that began unseen. Returns whether any has no type. */
-static bool add_askers(const struct programs *programs, struct type_account *accounts)
+void asks__fetch(struct asks *asks, const struct programs *programs)
 {
-    g_autoptr(GArray) keys = keys_of(programs->askers);
-    struct asker asker;
+    g_autoptr(GArray) keys = programs ? keys_of(programs->askers) : NULL;
+    GArray *accounts;
+
+    reading__replace(&asks->fetched, reading__new());
+    accounts = g_array_set_size(asks->fetched.accounts, asks->types->len);
+    for (uint32_t type = 0; programs && type < accounts->len; type++)
+        bpf_map_lookup_elem(programs->type_accounts, &type,
+                            &g_array_index(accounts, struct type_account, type));
+    for (unsigned i = 0; programs && i < keys->len; i++) {
+        const struct place_key *key = &g_array_index(keys, struct place_key, i);
+        struct asker asker;
+
+        if (bpf_map_lookup_elem(programs->askers, key, &asker) == 0)
+            g_hash_table_insert(asks->fetched.askers, g_bytes_new(key, sizeof(*key)),
+                                g_memdup2(&asker, sizeof(asker)));
+    }
+}
+
+/* Its map has room for only so many. */
+static gboolean drop_if_ended(void *bytes, G_GNUC_UNUSED void *asker, void *programs)
+{
+    const struct place_key *key = g_bytes_get_data(bytes, NULL);
+
+    return getpgid((pid_t)key->task) < 0 &&
+           bpf_map_delete_elem(((const struct programs *)programs)->askers, key) == 0;
+}
+
+void asks__next(struct asks *asks, const struct programs *programs)
+{
+    memset(asks->waiting, 0, sizeof(asks->waiting));
+    g_hash_table_foreach_remove(asks->fetched.askers, drop_if_ended, (void *)programs);
+    reading__replace(&asks->start, asks->fetched);
+    asks->fetched = reading__new();
+    /* Without programs they are missed for good. Otherwise the next cut finds out again. */
+    if (programs)
+        asks->missed_asks = asks->missed_timeouts = asks->missed_panics = NULL;
+}
+
+/* Its longest ask is 0 unless that is longer than all before the slice. */
+static struct type_account account_of_slice(const struct asks *asks, uint32_t type)
+{
+    struct type_account account = g_array_index(asks->fetched.accounts, struct type_account, type);
+    const struct type_account *start;
+
+    if (type >= asks->start.accounts->len)
+        return account;
+    start = &g_array_index(asks->start.accounts, struct type_account, type);
+    account.asks -= start->asks;
+    account.timeouts -= start->timeouts;
+    account.empty -= start->empty;
+    account.panics -= start->panics;
+    account.timed_out_ns -= start->timed_out_ns;
+    if (account.longest_ns == start->longest_ns)
+        account.longest_ns = 0;
+    timer__subtract(&account.timer, &start->timer);
+    return account;
+}
+
+/* Adds the timeouts of asks that began unseen. Returns whether any has no type. */
+static bool add_askers(const struct asks *asks, struct type_account *accounts)
+{
+    GHashTableIter iterator;
     bool untyped = false;
+    void *key, *value;
 
-    for (unsigned i = 0; i < keys->len && !programs->settings->false_expiry; i++) {
-        if (bpf_map_lookup_elem(programs->askers, &g_array_index(keys, struct place_key, i),
-                                &asker) ||
-            !asker.timeouts)
+    g_hash_table_iter_init(&iterator, asks->fetched.askers);
+    while (g_hash_table_iter_next(&iterator, &key, &value)) {
+        const struct asker *asker = value, *start = g_hash_table_lookup(asks->start.askers, key);
+        uint64_t timeouts = asker->timeouts - (start ? start->timeouts : 0);
+        struct type_account *account;
+
+        if (!timeouts || asker->type >= asks->types->len)
             continue;
-        struct type_account *account = &accounts[asker.type % MAX_TYPES];
-
-        account->timeouts += asker.timeouts;
-        account->timed_out_ns += asker.timeouts * asker.timeout_ns;
-        account->longest_ns = MAX(account->longest_ns, asker.timeout_ns);
-        untyped |= asker.type == UNKNOWN_TYPE;
+        account = &accounts[asker->type];
+        account->timeouts += timeouts;
+        account->timed_out_ns += timeouts * asker->timeout_ns;
+        if (account->longest_ns || asker->timeout_ns > latency__longest(&account->timer).high)
+            account->longest_ns = MAX(account->longest_ns, asker->timeout_ns);
+        untyped |= asker->type == UNKNOWN_TYPE;
     }
     return untyped;
 }
@@ -223,27 +313,30 @@ static void read_latency(const struct asks *asks, const struct type_account *acc
                          double doubt_ns, struct ask_profile *out)
 {
     struct latency latency = latency__read(&account->timer, 1, doubt_ns);
-    double longest = (double)account->longest_ns;
+    struct figure longest = account->longest_ns ? figure__exact((double)account->longest_ns)
+                                                : latency__longest(&account->timer);
 
     if (!latency.calls)
         return;
-    out->p50 = at_most(latency.p50, longest);
-    out->p95 = at_most(latency.p95, longest);
-    out->p99 = at_most(latency.p99, longest);
+    out->p50 = at_most(latency.p50, longest.high);
+    out->p95 = at_most(latency.p95, longest.high);
+    out->p99 = at_most(latency.p99, longest.high);
+    memcpy(out->buckets, latency.buckets, sizeof(out->buckets));
     /* Probes that come and go miss the long asks, which weigh the most. */
     out->mean = asks->missed_asks ? figure__absent(asks->missed_asks) : latency.mean;
-    out->max = asks->missed_asks ? figure__at_least(longest, asks->missed_asks)
-                                 : figure__estimate(longest, MAX(longest - doubt_ns, 0), longest);
+    out->max = asks->missed_asks
+                   ? figure__at_least(longest.low, asks->missed_asks)
+                   : figure__estimate(longest.value, MAX(longest.low - doubt_ns, 0), longest.high);
 }
 
 void asks__read(const struct asks *asks, const struct programs *programs, struct profile *profile)
 {
-    g_autofree struct type_account *accounts = g_new0(struct type_account, MAX_TYPES);
+    g_autofree struct type_account *accounts = g_new(struct type_account, asks->types->len);
     const char *missed_type = NULL;
 
-    for (uint32_t type = 0; programs && type < asks->types->len; type++)
-        bpf_map_lookup_elem(programs->type_accounts, &type, &accounts[type]);
-    if (programs && add_askers(programs, accounts))
+    for (uint32_t type = 0; type < asks->types->len; type++)
+        accounts[type] = account_of_slice(asks, type);
+    if (programs && !programs->settings->false_expiry && add_askers(asks, accounts))
         missed_type = "some asks began unseen, so their timeouts are under " UNKNOWN_ACTOR;
     for (uint32_t type = 0; type < asks->types->len; type++) {
         const struct operation *operation = asks->types->pdata[type];

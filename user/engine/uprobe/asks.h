@@ -14,11 +14,15 @@ void asks__add_types(struct asks *asks, const struct probe_request *request);
 void asks__publish(struct asks *asks, const struct programs *programs);
 /* Notes that the watches of this plan had no probes. */
 void asks__miss(struct asks *asks, const struct plan *plan, const char *why);
-/* Books what is still waiting in a subject whose probes are about to be taken out. */
-void asks__settle(struct asks *asks, const struct subject *subject);
+/* Books what is still waiting in a subject, at a cut or, if `last`, as its probes come out. */
+void asks__settle(struct asks *asks, const struct subject *subject, bool last);
 /* The process has ended. `programs` may be NULL, here and below. */
 void asks__forget(struct asks *asks, const struct programs *programs, pid_t pid);
 void asks__reset(struct asks *asks, const struct programs *programs);
+/* Takes in what the probes have seen so far. */
+void asks__fetch(struct asks *asks, const struct programs *programs);
+/* Forgets what was last fetched, and goes on from there. */
+void asks__next(struct asks *asks, const struct programs *programs);
 
-/* Fills in the asks and panics of profile->actors. */
+/* Fills in the asks and panics of profile->actors, as they were last fetched. */
 void asks__read(const struct asks *asks, const struct programs *programs, struct profile *profile);

@@ -179,6 +179,11 @@ const struct gauge_values *gauges__first(const struct gauges *gauges)
     return &gauges->first;
 }
 
+const struct gauge_values *gauges__last_read(const struct gauges *gauges)
+{
+    return &gauges->latest;
+}
+
 const struct gauge_values *gauges__latest(struct gauges *gauges)
 {
     struct gauge_values now = {.time_ns = system__now_ns()};

@@ -34,6 +34,8 @@ bool gauges__searching(const struct gauges *gauges);
 unsigned gauges__addresses(const struct gauges *gauges, __u64 *addresses);
 /* As they were when the search began. */
 const struct gauge_values *gauges__first(const struct gauges *gauges);
+/* As gauges__latest last had them. */
+const struct gauge_values *gauges__last_read(const struct gauges *gauges);
 /* As they are now, or were when the process was last seen. */
 const struct gauge_values *gauges__latest(struct gauges *gauges);
 
@@ -42,6 +44,7 @@ struct tracking;
 
 struct tracking *tracking__new(unsigned cpu_count);
 void tracking__free(struct tracking *tracking);
+void tracking__reset(struct tracking *tracking);
 
 /* Takes in what each CPU read in the burst that opened at `open_ns`. */
 void tracking__observe(struct tracking *tracking, const struct gauge_readings *readings,

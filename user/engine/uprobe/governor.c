@@ -47,6 +47,8 @@
 #define REST_MS 500
 /* While there are bursts, spare groups get an eighth of what the steady ones leave. */
 #define SPARE_SHIFT 3
+/* In an endless run, a group that was too hot is tried again after this long. It costs 20 ms. */
+#define RETRY_NS (5 * NS_PER_SECOND)
 
 static void begin_slot(struct group *group, uint64_t start_ns);
 
@@ -136,6 +138,14 @@ static void give_up(struct group *group, const char *why)
     set_phase(group, PHASE_OFF);
 }
 
+/* Without uprobe_multi, hot probes take too long to come out. */
+static void give_up_for_now(struct group *group, const char *why)
+{
+    give_up(group, why);
+    if (link_of(group).multi)
+        group->retry_ns = system__now_ns() + RETRY_NS;
+}
+
 /* The kernel drops the probes of a perf event when its thread exits, though others run on. */
 static gboolean on_thread_check(void *data)
 {
@@ -195,7 +205,7 @@ static void book_slot(const struct group *group, struct unseen *unseen, uint64_t
     struct gauges *gauges = group->subject->gauges;
     const struct slot *slot = &group->slot;
 
-    unseen->time_ns += now - slot->start_ns;
+    unseen->time_ns += now - MIN(now, slot->booked_ns);
     if (group->tracking)
         gauge_growth__add(&unseen->growth,
                           slot->gauges.time_ns ? &slot->gauges : gauges__first(gauges),
@@ -329,7 +339,7 @@ static void begin_slot(struct group *group, uint64_t start_ns)
     }
     length_ns = group->leisure *
                 MAX(cost_ns / burst_budget(governor), (double)governor->hot->len * MIN_SLOT_NS);
-    group->slot = (struct slot){start_ns, length_ns, {0}};
+    group->slot = (struct slot){start_ns, length_ns, MAX(start_ns, governor->cut_ns), {0}};
     if (group->tracking) {
         gauges__search(gauges);
         group->slot.gauges = *gauges__latest(gauges);
@@ -363,7 +373,7 @@ static gboolean on_rested(void *data)
 static void give_way(struct group *group)
 {
     if (group->purpose == PURPOSE_DETAILS) {
-        give_up(group, GAVE_WAY);
+        give_up_for_now(group, GAVE_WAY);
         return;
     }
     group->unseen.missed = RESTED;
@@ -453,7 +463,7 @@ static void on_burst_end(struct group *group)
                                           group->slot.length_ns, sum.cost_ns});
     judge_load(group, state->tripped, sum.busiest_ns < length_ns * governor->options.budget / 8);
     if (is_hopeless(group))
-        give_up(group, TOO_HOT);
+        give_up_for_now(group, TOO_HOT);
     else
         await_slot_end(group);
 }
@@ -546,6 +556,8 @@ struct unseen governor__settle(struct group *group)
     const struct group_state *state = state_of(group);
     struct unseen unseen = group->unseen;
 
+    if (group->governor->is_cut)
+        return unseen;
     if (group->phase == PHASE_STEADY)
         book_steady(group);
     else if (is_hot(group))
@@ -554,6 +566,7 @@ struct unseen governor__settle(struct group *group)
         unseen.missed = WAS_SPIKE;
     if (group->phase != PHASE_OFF && keeper__gone(group->governor->keeper))
         unseen.blind = "the process that held the uprobes was killed";
+    unseen.sliced = group->governor->cut_ns;
     unseen.tracking = group->tracking;
     unseen.steps = tracking_of_steps(group->subject);
     return unseen;
@@ -581,5 +594,43 @@ void governor__reset(struct group *group)
         ledger__reset(group->ledgers->pdata[i]);
     group->unseen = (struct unseen){0};
     group->was_hot = false;
-    group->bursts = 0;
+    group->bursts = group->retry_ns = 0;
+}
+
+void governor__retry(struct group *group)
+{
+    if (!group->retry_ns || system__now_ns() < group->retry_ns || !can_be_placed(group))
+        return;
+    group->bursts = group->retry_ns = 0;
+    group->cool_needed = COOL_BURSTS;
+    if (group->tracking)
+        tracking__reset(group->tracking);
+    go_steady(group);
+}
+
+void governor__cut(struct group *group)
+{
+    group->unseen = governor__settle(group);
+    if (!is_hot(group))
+        return;
+    group->slot.booked_ns = system__now_ns();
+    if (group->tracking)
+        group->slot.gauges = *gauges__last_read(group->subject->gauges);
+    if (group->is_new)
+        group->unseen.missed = WAS_SPIKE;
+}
+
+void governor__next(struct group *group)
+{
+    struct unseen last = group->unseen;
+    bool is_out = group->phase == PHASE_OFF;
+
+    for (unsigned i = 0; i < group->ledgers->len; i++)
+        ledger__next(group->ledgers->pdata[i]);
+    group->unseen = (struct unseen){
+        .saturated = last.saturated && is_hot(group),
+        .missed = (is_out && group->timer) || !link_of(group).multi ? last.missed : NULL,
+        .blind = is_out ? last.blind : NULL,
+    };
+    group->was_hot = is_hot(group) || group->unseen.blind;
 }

@@ -30,7 +30,8 @@ enum group_phase {
 /* A stretch of time with one burst at a random place in it. The burst stands for all of it. */
 struct slot {
     uint64_t start_ns, length_ns;
-    struct gauge_values gauges; /* at its start */
+    uint64_t booked_ns;         /* its start, or the last cut in it */
+    struct gauge_values gauges; /* at that time */
 };
 
 struct group {
@@ -46,6 +47,7 @@ struct group {
     enum group_phase phase;
     unsigned orders; /* that the keeper has not reported as removed */
     unsigned timer;
+    uint64_t retry_ns; /* when it may be tried again after it was given up, or 0 */
     bool was_hot;
     bool is_new; /* no burst has followed its trip */
     struct slot slot;
@@ -67,6 +69,8 @@ struct governor {
     uint64_t measured_ns, steady_cost_ns; /* at the last look at the steady probes */
     double steady_load;                   /* their share of the time before that */
     unsigned timing;                      /* how many groups time calls */
+    bool is_cut;                          /* all groups stay as governor__cut left them */
+    uint64_t cut_ns;                      /* of the last cut, or 0 */
 };
 
 struct governor *governor__new(const struct prober_options *options, GError **error);
@@ -80,3 +84,10 @@ void governor__stop(struct group *group);
 struct unseen governor__settle(struct group *group);
 /* Takes it out, and forgets what it has seen. */
 void governor__reset(struct group *group);
+
+/* Before a cut, puts in again a group that was too hot some time ago. */
+void governor__retry(struct group *group);
+/* Ends a slice: books all that it has seen and missed so far. Its probes stay as they are. */
+void governor__cut(struct group *group);
+/* Forgets that slice, and every doubt that does not reach into the next. */
+void governor__next(struct group *group);

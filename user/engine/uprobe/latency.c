@@ -4,15 +4,24 @@
 #include <math.h>
 
 #include "arch/registers.h"
+#include "model/measures.h"
 
-#define Z_95 1.96
 #define STEPS (1 << HISTOGRAM_STEP_BITS)
 /* Shorter calls get better cycles from samples. */
 #define MAX_CYCLES_DOUBT 0.05
 
+void timer__subtract(struct timer *timer, const struct timer *earlier)
+{
+    timer->calls -= earlier->calls;
+    timer->wall_ns -= earlier->wall_ns;
+    timer->cpu_ns -= earlier->cpu_ns;
+    for (unsigned i = 0; i < HISTOGRAM_BUCKETS; i++)
+        timer->buckets[i] -= earlier->buckets[i];
+}
+
 static double bucket_start(unsigned bucket)
 {
-    return ldexp(1 + (double)(bucket % STEPS) / STEPS, bucket / STEPS + HISTOGRAM_FIRST_BIT);
+    return latency__step_start(bucket, STEPS);
 }
 
 /* The bucket of the call with this rank, from 1. */
@@ -69,6 +78,16 @@ struct latency latency__read(const struct timer *timers, unsigned cpu_count, dou
     for (unsigned i = 0; i < HISTOGRAM_BUCKETS; i++)
         latency.buckets[i * LATENCY_STEPS / STEPS] += buckets[i];
     return latency;
+}
+
+struct figure latency__longest(const struct timer *timer)
+{
+    unsigned top = HISTOGRAM_BUCKETS - 1;
+
+    while (top && !timer->buckets[top])
+        top--;
+    return figure__estimate((bucket_start(top) + bucket_start(top + 1)) / 2,
+                            top ? bucket_start(top) : 0, bucket_start(top + 1));
 }
 
 static struct figure cycles_of(double cpu_ns, double error_ns)

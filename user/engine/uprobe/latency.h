@@ -11,3 +11,8 @@ struct latency latency__read(const struct timer *timers, unsigned cpu_count, dou
 /* Sets the cycles of each core and in total, unless that doubt is too large a part of them. */
 void latency__read_cycles(const struct timer *timers, unsigned cpu_count, double doubt_ns,
                           struct operation_profile *out);
+
+/* As far as its buckets tell. */
+struct figure latency__longest(const struct timer *timer);
+/* Leaves what it has gained since it was `earlier`. */
+void timer__subtract(struct timer *timer, const struct timer *earlier);

@@ -24,6 +24,7 @@ void ledger__free(struct ledger *ledger)
     g_free(ledger->read);
     g_free(ledger->steady);
     g_free(ledger->scalings);
+    g_free(ledger->slices);
     g_free(ledger);
 }
 
@@ -31,7 +32,20 @@ void ledger__reset(struct ledger *ledger)
 {
     memset(ledger->steady, 0, ledger->cpu_count * sizeof(*ledger->steady));
     g_clear_pointer(&ledger->scalings, g_free);
+    g_clear_pointer(&ledger->slices, g_free);
     ledger->load_ns = ledger->plain_ns = 0;
+}
+
+static unsigned scaling_count(const struct ledger *ledger)
+{
+    return (ledger->cpu_count + 1) * QUANTITIES;
+}
+
+void ledger__next(struct ledger *ledger)
+{
+    memset(ledger->steady, 0, ledger->cpu_count * sizeof(*ledger->steady));
+    for (unsigned i = 0; ledger->scalings && i < scaling_count(ledger); i++)
+        scaling__next(&ledger->slices[i], &ledger->scalings[i]);
 }
 
 static void add_tally(struct tally *sum, const struct tally *part, int sign)
@@ -83,12 +97,16 @@ static double value_at(const struct ledger *ledger, const struct tally *tallies,
 void ledger__add_burst(struct ledger *ledger, const struct gain *gain, bool dosed, double length_ns,
                        double weight_ns)
 {
-    if (!ledger->scalings)
-        ledger->scalings = g_new0(struct scaling, (ledger->cpu_count + 1) * QUANTITIES);
-    for (unsigned cpu = 0; cpu <= ledger->cpu_count; cpu++)
-        for (int quantity = 0; quantity < QUANTITIES; quantity++)
-            scaling__add(&ledger->scalings[cpu * QUANTITIES + quantity], dosed,
-                         value_at(ledger, gain->cpus, cpu, quantity), length_ns, weight_ns);
+    if (!ledger->scalings) {
+        ledger->scalings = g_new0(struct scaling, scaling_count(ledger));
+        ledger->slices = g_new0(struct scaling, scaling_count(ledger));
+    }
+    for (unsigned i = 0; i < scaling_count(ledger); i++) {
+        double events = value_at(ledger, gain->cpus, i / QUANTITIES, i % QUANTITIES);
+
+        scaling__add(&ledger->scalings[i], dosed, events, length_ns, weight_ns);
+        scaling__add(&ledger->slices[i], dosed, events, length_ns, weight_ns);
+    }
     if (!dosed) {
         ledger->load_ns += gain->cost_ns;
         ledger->plain_ns += length_ns;
@@ -118,17 +136,23 @@ static struct figure estimate_at(const struct ledger *ledger, const struct unsee
                                  unsigned cpu, enum quantity quantity, enum method *method)
 {
     static const struct scaling no_bursts;
-    struct figure scaled = scaling__estimate(
-        ledger->scalings ? &ledger->scalings[cpu * QUANTITIES + quantity] : &no_bursts,
-        unseen->time_ns, ledger->load_ns / MAX(ledger->plain_ns, 1));
+    unsigned index = cpu * QUANTITIES + quantity;
+    const struct scaling *run = ledger->scalings ? &ledger->scalings[index] : &no_bursts;
+    const struct scaling *slice = ledger->slices ? &ledger->slices[index] : &no_bursts;
+    double load = ledger->load_ns / MAX(ledger->plain_ns, 1);
+    struct figure scaled = unseen->sliced
+                               ? scaling__estimate_slice(slice, run, unseen->time_ns, load)
+                               : scaling__estimate(run, unseen->time_ns, load);
     struct figure gauged = tracking__estimate(
         quantity == QUANTITY_COUNT && ledger->purpose != PURPOSE_DETAILS ? unseen->tracking : NULL,
         &unseen->growth, unseen->time_ns, cpu < ledger->cpu_count ? (int)cpu : -1, unseen->steps);
     /* A gauge is far more precise, but only the bursts are sure to be of the operation itself. */
     bool agree =
-        figure__known(gauged) &&
-        (!figure__known(scaled) || (gauged.high >= scaled.low && gauged.low <= scaled.high));
+        figure__known(gauged) && (!figure__known(scaled) || !scaling__suffices(slice) ||
+                                  (gauged.high >= scaled.low && gauged.low <= scaled.high));
 
+    if (unseen->sliced && figure__known(gauged))
+        gauged.bias = gauged.value - gauged.low;
     *method = unseen->saturated || agree ? METHOD_RUNTIME_COUNTERS : METHOD_BURSTS;
     return *method == METHOD_BURSTS ? scaled : gauged;
 }

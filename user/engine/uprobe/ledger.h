@@ -15,6 +15,7 @@ struct ledger {
     struct tally *read;       /* by CPU: the tally when it was last read */
     struct tally *steady;     /* by CPU: what was seen while the probes stayed in */
     struct scaling *scalings; /* by CPU and quantity, then for all CPUs; NULL before any burst */
+    struct scaling *slices;   /* likewise, of the bursts since the last cut */
     double load_ns, plain_ns; /* what the plain bursts cost, and how long they were */
 };
 
@@ -28,6 +29,7 @@ struct gain {
 /* The time during which the probes were not in, and what is known of it. */
 struct unseen {
     double time_ns;
+    bool sliced;    /* it is one slice of an endless run */
     bool saturated; /* probes changed the program's rate beyond repair, so only gauges can tell */
     const struct tracking *tracking, *steps;
     struct gauge_growth growth;
@@ -39,6 +41,8 @@ struct ledger *ledger__new(const struct operation *operation, enum purpose purpo
                            unsigned cpu_count);
 void ledger__free(struct ledger *ledger);
 void ledger__reset(struct ledger *ledger);
+/* Forgets the counts, but not what the bursts have taught. */
+void ledger__next(struct ledger *ledger);
 
 /* Takes over `now`, the tally of each CPU. */
 struct gain ledger__gain(struct ledger *ledger, struct tally *now);

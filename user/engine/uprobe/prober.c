@@ -19,6 +19,19 @@ struct account {
     bool timing_was_hot;
 };
 
+/* Sites that have no probe in one process. */
+struct omission {
+    pid_t pid;
+    const struct operation *operation; /* NULL for those of traffic */
+    const char *why;
+};
+
+/* What the programs have added up, apart from the tallies. */
+struct sums {
+    double cost_ns;
+    struct timer *timers[MAX_TIMERS]; /* each by CPU; NULL for nothing */
+};
+
 struct prober {
     struct prober_options options;
     struct governor *governor; /* NULL until a probe is needed */
@@ -31,6 +44,9 @@ struct prober {
     GPtrArray *timers;    /* the operation of each */
     GHashTable *ended;    /* struct operation -> struct account, of the subjects that have gone */
     GHashTable *unprobed; /* struct operation -> why some of its sites never had a probe */
+    GArray *omissions;    /* those behind `unprobed` whose processes live */
+    struct sums start;    /* of the slice */
+    struct sums at_cut;
 };
 
 static void account__free(void *account)
@@ -52,6 +68,7 @@ struct prober *prober__new(const struct prober_options *options)
         .timers = g_ptr_array_new(),
         .ended = g_hash_table_new_full(NULL, NULL, NULL, account__free),
         .unprobed = g_hash_table_new(NULL, NULL),
+        .omissions = g_array_new(false, false, sizeof(struct omission)),
     };
     return prober;
 }
@@ -67,15 +84,36 @@ static void each_group(const struct subject *subject, void (*act)(struct group *
         act(subject->groups->pdata[i]);
 }
 
+static void each_group_now(const struct prober *prober, void (*act)(struct group *group))
+{
+    for (unsigned i = 0; i < prober->subjects->len; i++)
+        each_group(prober->subjects->pdata[i], act);
+}
+
+static bool is_cut(const struct prober *prober)
+{
+    return prober->governor && prober->governor->is_cut;
+}
+
+static void sync_keeper(const struct prober *prober)
+{
+    if (prober->governor && !is_cut(prober))
+        keeper__sync(prober->governor->keeper);
+}
+
+static void sums__replace(struct sums *sums, struct sums with)
+{
+    for (unsigned i = 0; i < MAX_TIMERS; i++)
+        g_free(sums->timers[i]);
+    *sums = with;
+}
+
 /* Before, the keeper must have nothing in hand that it could open after we have closed it. */
 static void each_group_of_all(const struct prober *prober, void (*act)(struct group *group))
 {
-    if (!prober->governor)
-        return;
-    keeper__sync(prober->governor->keeper);
-    for (unsigned i = 0; i < prober->subjects->len; i++)
-        each_group(prober->subjects->pdata[i], act);
-    keeper__sync(prober->governor->keeper);
+    sync_keeper(prober);
+    each_group_now(prober, act);
+    sync_keeper(prober);
 }
 
 void prober__free(struct prober *prober)
@@ -91,20 +129,42 @@ void prober__free(struct prober *prober)
     g_ptr_array_unref(prober->timers);
     g_hash_table_unref(prober->ended);
     g_hash_table_unref(prober->unprobed);
+    g_array_unref(prober->omissions);
+    sums__replace(&prober->start, (struct sums){0});
     g_free(prober);
 }
 
-static void mark_unprobed(struct prober *prober, const GArray *choices, const char *why)
+static void mark_omission(struct prober *prober, const struct omission *omission)
+{
+    if (omission->operation)
+        g_hash_table_insert(prober->unprobed, (void *)omission->operation, (void *)omission->why);
+    else
+        census__refuse(prober->census, omission->why);
+}
+
+static void omit(struct prober *prober, struct omission omission)
+{
+    const struct omission *last =
+        prober->omissions->len
+            ? &g_array_index(prober->omissions, struct omission, prober->omissions->len - 1)
+            : NULL;
+
+    mark_omission(prober, &omission);
+    if (!last || last->pid != omission.pid || last->operation != omission.operation)
+        g_array_append_val(prober->omissions, omission);
+}
+
+static void mark_unprobed(struct prober *prober, pid_t pid, const GArray *choices, const char *why)
 {
     for (unsigned i = 0; i < choices->len; i++) {
         const struct choice *choice = &g_array_index(choices, struct choice, i);
 
         if (choice->purpose == PURPOSE_TRAFFIC)
-            census__refuse(prober->census, why);
+            omit(prober, (struct omission){pid, NULL, why});
         else if (purpose__counts(choice->purpose))
-            g_hash_table_insert(prober->unprobed, (void *)choice->operation, (void *)why);
+            omit(prober, (struct omission){pid, choice->operation, why});
         if (choice->part)
-            g_hash_table_insert(prober->unprobed, (void *)choice->part, (void *)why);
+            omit(prober, (struct omission){pid, choice->part, why});
     }
 }
 
@@ -123,14 +183,15 @@ void prober__add(struct prober *prober, const struct probe_request *request)
     if (!subject || !choices->len || !prober->governor) {
         if (prober->failure)
             asks__miss(prober->asks, request->plan, prober->failure->message);
-        mark_unprobed(prober, choices,
+        mark_unprobed(prober, request->pid, choices,
                       prober->failure ? prober->failure->message
                                       : "a process ended before it could be probed");
         subject__free(subject);
         return;
     }
     subject__add_groups(subject, prober->governor, choices, prober->timers);
-    mark_unprobed(prober, subject->unprobed, "there are too many sites for uprobes; narrow --func");
+    mark_unprobed(prober, request->pid, subject->unprobed,
+                  "there are too many sites for uprobes; narrow --func");
     for (unsigned i = 0; i < subject->groups->len; i++) {
         struct group *group = subject->groups->pdata[i];
 
@@ -202,13 +263,16 @@ void prober__forget(struct prober *prober, pid_t pid)
         if (subject->pid != pid)
             continue;
         keeper__sync(prober->governor->keeper);
-        asks__settle(prober->asks, subject);
+        asks__settle(prober->asks, subject, true);
         each_group(subject, governor__stop);
         programs__watch_forks(prober->governor->programs, pid, false);
         add_subject(prober->ended, subject);
         each_group(subject, settle_stream);
         g_ptr_array_remove_index_fast(prober->subjects, i);
     }
+    for (unsigned i = prober->omissions->len; i-- > 0;)
+        if (g_array_index(prober->omissions, struct omission, i).pid == pid)
+            g_array_remove_index_fast(prober->omissions, i);
     if (prober->census)
         census__forget(prober->census, pid);
     asks__forget(prober->asks, programs_of(prober), pid);
@@ -217,8 +281,8 @@ void prober__forget(struct prober *prober, pid_t pid)
 void prober__pause(struct prober *prober, bool paused)
 {
     prober->paused = paused;
-    if (paused && prober->census)
-        census__interrupt(prober->census);
+    if (prober->census)
+        census__pause(prober->census, paused);
     each_group_of_all(prober, paused || prober->stopped ? governor__stop : governor__start);
 }
 
@@ -231,6 +295,7 @@ void prober__reset(struct prober *prober)
     for (unsigned i = 0; i < prober->timers->len; i++)
         programs__clear(prober->governor->programs, MAP_TIMERS, i);
     programs__clear(prober->governor->programs, MAP_CPUS, 0);
+    sums__replace(&prober->start, (struct sums){0});
     asks__reset(prober->asks, prober->governor->programs);
     wake__reset(prober->governor->wake);
     if (prober->census)
@@ -238,12 +303,59 @@ void prober__reset(struct prober *prober)
     prober__pause(prober, prober->paused);
 }
 
+static double read_cost_ns(const struct prober *prober)
+{
+    g_autofree struct cpu_state *cpus =
+        prober->governor ? programs__read(prober->governor->programs, MAP_CPUS, 0) : NULL;
+    double cost_ns = 0;
+
+    for (unsigned cpu = 0; cpus && cpu < prober->cpu_count; cpu++)
+        cost_ns += cpus[cpu].cost_ns;
+    return cost_ns;
+}
+
+void prober__cut(struct prober *prober)
+{
+    struct governor *governor = prober->governor;
+
+    if (!governor)
+        return;
+    if (!prober->paused && !prober->stopped)
+        each_group_of_all(prober, governor__retry);
+    governor->cut_ns = system__now_ns();
+    each_group_now(prober, governor__cut);
+    governor->is_cut = true;
+    asks__fetch(prober->asks, governor->programs);
+    prober->at_cut = (struct sums){.cost_ns = read_cost_ns(prober)};
+    for (unsigned i = 0; i < prober->timers->len; i++)
+        prober->at_cut.timers[i] = programs__read(governor->programs, MAP_TIMERS, i);
+    wake__cut(governor->wake);
+    for (unsigned i = 0; !prober->stopped && i < prober->subjects->len; i++)
+        asks__settle(prober->asks, prober->subjects->pdata[i], false);
+}
+
+void prober__next(struct prober *prober)
+{
+    g_hash_table_remove_all(prober->ended);
+    g_hash_table_remove_all(prober->unprobed);
+    if (prober->census)
+        census__next(prober->census);
+    for (unsigned i = 0; i < prober->omissions->len; i++)
+        mark_omission(prober, &g_array_index(prober->omissions, struct omission, i));
+    if (!prober->governor)
+        return;
+    each_group_now(prober, governor__next);
+    sums__replace(&prober->start, prober->at_cut);
+    asks__next(prober->asks, prober->governor->programs);
+    wake__reset(prober->governor->wake);
+    prober->governor->is_cut = false;
+}
+
 void prober__stop(struct prober *prober)
 {
-    if (prober->governor)
-        keeper__sync(prober->governor->keeper);
+    sync_keeper(prober);
     for (unsigned i = 0; !prober->stopped && i < prober->subjects->len; i++)
-        asks__settle(prober->asks, prober->subjects->pdata[i]);
+        asks__settle(prober->asks, prober->subjects->pdata[i], true);
     prober->stopped = true;
     if (prober->census)
         census__stop(prober->census);
@@ -262,13 +374,7 @@ uint64_t prober__disturbed_ns(const struct prober *prober)
 
 double prober__cost_ns(const struct prober *prober)
 {
-    g_autofree struct cpu_state *cpus =
-        prober->governor ? programs__read(prober->governor->programs, MAP_CPUS, 0) : NULL;
-    double cost_ns = 0;
-
-    for (unsigned cpu = 0; cpus && cpu < prober->cpu_count; cpu++)
-        cost_ns += cpus[cpu].cost_ns;
-    return cost_ns;
+    return (is_cut(prober) ? prober->at_cut.cost_ns : read_cost_ns(prober)) - prober->start.cost_ns;
 }
 
 static void add_counts(struct measures *sum, const struct measures *part)
@@ -297,11 +403,24 @@ static void read_accounts(const struct prober *prober, GHashTable *accounts,
     }
 }
 
+/* One for each CPU. The caller frees them. */
+static struct timer *timers_of_slice(const struct prober *prober, unsigned timer)
+{
+    struct timer *timers =
+        is_cut(prober)
+            ? g_memdup2(prober->at_cut.timers[timer], prober->cpu_count * sizeof(*timers))
+            : programs__read(prober->governor->programs, MAP_TIMERS, timer);
+
+    for (unsigned cpu = 0; prober->start.timers[timer] && cpu < prober->cpu_count; cpu++)
+        timer__subtract(&timers[cpu], &prober->start.timers[timer][cpu]);
+    return timers;
+}
+
 static void read_timer(const struct prober *prober, unsigned timer, bool was_hot,
                        struct operation_profile *out)
 {
     const struct programs *programs = prober->governor->programs;
-    g_autofree struct timer *timers = programs__read(programs, MAP_TIMERS, timer);
+    g_autofree struct timer *timers = timers_of_slice(prober, timer);
     /* A cold trap can cost twice the warm one that was calibrated. */
     double doubt_ns = programs->settings->trap_ns[0];
     struct latency latency = latency__read(timers, prober->cpu_count, doubt_ns);
@@ -321,8 +440,7 @@ void prober__read(struct prober *prober, struct operation_profile *const *out, u
     GHashTableIter iterator;
     void *operation, *why;
 
-    if (prober->governor)
-        keeper__sync(prober->governor->keeper);
+    sync_keeper(prober);
     for (unsigned i = 0; i < prober->subjects->len; i++)
         add_subject(current, prober->subjects->pdata[i]);
     read_accounts(prober, current, out, leak_ns, was_hot);
@@ -348,7 +466,7 @@ void prober__read_process(struct prober *prober, pid_t pid, struct measures *tot
     for (unsigned i = 0; i < prober->subjects->len; i++) {
         if (((const struct subject *)prober->subjects->pdata[i])->pid != pid)
             continue;
-        keeper__sync(prober->governor->keeper);
+        sync_keeper(prober);
         add_subject(accounts, prober->subjects->pdata[i]);
     }
     g_hash_table_iter_init(&iterator, accounts);
@@ -366,5 +484,7 @@ void prober__read_process(struct prober *prober, pid_t pid, struct measures *tot
 
 void prober__read_asks(const struct prober *prober, struct profile *profile)
 {
+    if (!is_cut(prober))
+        asks__fetch(prober->asks, programs_of(prober));
     asks__read(prober->asks, programs_of(prober), profile);
 }

@@ -40,6 +40,12 @@ void prober__forget(struct prober *prober, pid_t pid);
 void prober__pause(struct prober *prober, bool paused);
 /* Forgets what was counted. */
 void prober__reset(struct prober *prober);
+/*
+ * Ends a slice without touching a probe. Reads give the figures of this moment until prober__next,
+ * which forgets them. Nothing else may be called in between.
+ */
+void prober__cut(struct prober *prober);
+void prober__next(struct prober *prober);
 /* Ends the counting, and starts to remove the probes. */
 void prober__stop(struct prober *prober);
 
@@ -60,5 +66,5 @@ void prober__read(struct prober *prober, struct operation_profile *const *out, u
 void prober__read_process(struct prober *prober, pid_t pid, struct measures *totals);
 /* The message traffic, or NULL if it was not asked for. The caller frees it. */
 struct traffic *prober__traffic(struct prober *prober);
-/* Fills in the asks and panics of profile->actors. They are whole only after prober__stop. */
+/* Fills in the asks and panics of profile->actors. They are whole only at a cut or a stop. */
 void prober__read_asks(const struct prober *prober, struct profile *profile);

@@ -19,6 +19,8 @@ struct scaling {
         double last_rate;
     } series[2];  /* plain, and dosed */
     double event; /* what one event in the last burst would have added to the total */
+    double latest_rate, highest_rate;
+    double jump; /* the largest change of rate from one burst to the next */
 };
 
 /* `weight_ns` was chosen before the burst, and the burst began at a random moment in that time. */
@@ -27,3 +29,13 @@ void scaling__add(struct scaling *scaling, bool dosed, double events, double len
 
 /* The events in `time_ns`. `load` is the share of a plain burst's time that the probes took. */
 struct figure scaling__estimate(const struct scaling *scaling, double time_ns, double load);
+/*
+ * The same for one slice of an endless run, which may have had few bursts or none. They give the
+ * rate. What the probes do to it, and how much bursts differ, is known from the whole `run`.
+ */
+struct figure scaling__estimate_slice(const struct scaling *slice, const struct scaling *run,
+                                      double time_ns, double load);
+/* Whether it has enough bursts to tell how much they differ. */
+bool scaling__suffices(const struct scaling *scaling);
+/* Empties `slice` for the next one. Old bursts weigh ever less in `run`. */
+void scaling__next(struct scaling *slice, struct scaling *run);

@@ -35,6 +35,11 @@ void tracking__free(struct tracking *tracking)
     g_free(tracking);
 }
 
+void tracking__reset(struct tracking *tracking)
+{
+    memset(tracking->cpus, 0, tracking->cpu_count * sizeof(tracking->cpus[0]));
+}
+
 void tracking__observe(struct tracking *tracking, const struct gauge_readings *readings,
                        uint64_t open_ns)
 {

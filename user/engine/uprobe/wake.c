@@ -30,6 +30,7 @@ struct wake {
     size_t burst_count;
     uint64_t judged_ns; /* the time of the latest sample */
     uint64_t disturbed_ns;
+    uint64_t open_ns; /* from when the open burst is not in that yet, or 0 */
 };
 
 static unsigned hash_landing(const void *key)
@@ -117,8 +118,14 @@ void wake__begin_burst(struct wake *wake, uint64_t time_ns)
 {
     size_t index = wake->burst_count++ % RECENT_BURSTS;
 
-    wake->bursts[index].start_ns = MAX(time_ns - MARGIN_NS, wake->judged_ns);
+    wake->open_ns = wake->bursts[index].start_ns = MAX(time_ns - MARGIN_NS, wake->judged_ns);
     wake->bursts[index].end_ns = UINT64_MAX;
+}
+
+static void book_burst(struct wake *wake, uint64_t until_ns)
+{
+    wake->disturbed_ns += until_ns - MIN(until_ns, wake->open_ns);
+    wake->open_ns = until_ns;
 }
 
 void wake__end_burst(struct wake *wake, uint64_t time_ns)
@@ -128,7 +135,14 @@ void wake__end_burst(struct wake *wake, uint64_t time_ns)
     if (wake->bursts[index].end_ns != UINT64_MAX)
         return;
     wake->bursts[index].end_ns = MAX(time_ns + MARGIN_NS, wake->judged_ns);
-    wake->disturbed_ns += wake->bursts[index].end_ns - wake->bursts[index].start_ns;
+    book_burst(wake, wake->bursts[index].end_ns);
+    wake->open_ns = 0;
+}
+
+void wake__cut(struct wake *wake)
+{
+    if (wake->open_ns)
+        book_burst(wake, system__now_ns());
 }
 
 static bool is_in_burst(const struct wake *wake, uint64_t time_ns)

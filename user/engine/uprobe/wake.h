@@ -19,6 +19,8 @@ void wake__begin_burst(struct wake *wake, uint64_t time_ns);
 void wake__end_burst(struct wake *wake, uint64_t time_ns);
 
 enum sample_verdict wake__judge(struct wake *wake, const struct sample *sample);
+/* Counts the part so far of a burst that is open. */
+void wake__cut(struct wake *wake);
 /* How long the bursts have lasted, since the last reset. */
 uint64_t wake__disturbed_ns(const struct wake *wake);
 void wake__reset(struct wake *wake);
