@@ -21,7 +21,7 @@ static const char usage[] = "usage: steps SECONDS WORK RATE [wait | bare]\n"
                             "  bare  call the step in a loop, and print its true nanoseconds";
 
 enum {
-    STEPS_PER_LOOK = 4096, /* at the CPU clock, which takes a system call */
+    WORK_PER_LOOK = 1 << 22, /* at the CPU clock, which takes a system call */
 };
 
 struct Grinder {
@@ -71,19 +71,25 @@ static void sleep_until(double moment)
 static void run_at_full_speed(struct Grinder *grinder, double end)
 {
     grinder->feeds_itself = true;
+    scheduler_start();
     scheduler_send_remote(&grinder->base, (struct message){0});
     sleep_until(end);
     grinder->stopping = true;
+    scheduler_wait(1);
 }
 
-/* Arrivals are random, so that they keep step with no profiler's timer. */
+/*
+ * Arrivals are random, so that they keep step with no profiler's timer. The main thread runs the
+ * actor: a worker's idle naps would take more CPU time than the steps, and an unsteady amount.
+ */
 static void run_paced(struct Grinder *grinder, double start, double seconds, double rate)
 {
     long total = (long)(seconds * rate);
 
+    grinder->base.owner = current_scheduler;
     for (long sent = 1; sent <= total; sent++) {
         sleep_until(start + ((double)sent - drand48()) / rate);
-        scheduler_send_remote(&grinder->base, (struct message){.value = sent == total});
+        scheduler_send_remote(&grinder->base, (struct message){0});
     }
 }
 
@@ -97,9 +103,8 @@ static double bare_step_ns(struct Grinder *grinder, double seconds)
     grinder->feeds_itself = grinder->base.running = true;
     scheduler_send_local(&grinder->base, (struct message){0});
     while (spent < seconds) {
-        do
+        for (long work = 0; work < WORK_PER_LOOK; work += grinder->work + 1, steps++)
             step(grinder);
-        while (++steps % STEPS_PER_LOOK != 0);
         spent = seconds_of(CLOCK_THREAD_CPUTIME_ID) - start;
     }
     return spent * 1e9 / (double)steps;
@@ -118,12 +123,10 @@ static void run_and_report(struct Grinder *grinder, double seconds, double rate)
     double start = seconds_of(CLOCK_MONOTONIC), cpu = seconds_of(CLOCK_PROCESS_CPUTIME_ID);
     uint64_t cycles = __rdtsc();
 
-    scheduler_start();
     if (rate > 0)
         run_paced(grinder, start, seconds, rate);
     else
         run_at_full_speed(grinder, start + seconds);
-    scheduler_wait(1);
 
     double end = seconds_of(CLOCK_MONOTONIC), all_cpu = seconds_of(CLOCK_PROCESS_CPUTIME_ID);
     /* A paced run always takes as long, so its slowdown shows in its CPU time. */

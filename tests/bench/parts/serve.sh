@@ -9,11 +9,12 @@ LIVES=$(calculate "int(${SERVE_MINUTES:-30} * 60 / $LIFE)")
 CGROUP=$(findmnt --noheadings --first-only --types cgroup2 --output TARGET) || die "cgroup v2 is not mounted"
 readonly LIVES CGROUP=$CGROUP/aeprof-bench-$$
 
-# start_service KIND [wait]: each agent has its own copy, so it can take no other process for a restart.
+# start_service KIND [--wait]: each agent has its own copy, so it can take no other process for a restart.
 start_service() {
     (
         [[ $1 != cgroup ]] || echo "$BASHPID" >"$CGROUP/cgroup.procs"
-        exec "$PWD/service" $LIFE 2000 "$RATE" "${@:2}" >>lives 2>waiting
+        exec "$PWD/service" --workers 1 --seconds $LIFE --poisson --rate "$RATE" --truth - "${@:2}" \
+            service >>lives
     ) &
     service=$!
 }
@@ -67,10 +68,10 @@ watch() {
     local service agent url life scrapers=()
 
     umask 077
-    cp "$BENCH/steps" service
+    cp "$WORKLOADS/actors-gcc-O2" service
     touch scrapes failures
-    start_service "$1" wait
-    await "$service" grep -q ready waiting
+    start_service "$1" --wait
+    await "$service" grep -q ready lives
     start_agent "$1"
     in_background . scrape /metrics 15
     scrapers+=($!)
@@ -78,6 +79,7 @@ watch() {
     scrapers+=($!)
     look >looks
     kill -USR1 "$service"
+    kill -USR2 "$service" # stays pending, and lets it exit once it is done
     for ((life = 1; life <= LIVES; life++)); do
         ((life == 1)) || start_service "$1"
         sleep $((LIFE / 2))
@@ -103,7 +105,7 @@ report() {
             then = $1; used = $2 }
         END { printf "  CPU: %.2f%% of a core, after %.2f s to start\n", 100 * (used - first) / (then - start),
             first }' "$1/looks"
-    awk -v truth="$(jq --slurp 'map(.steps) | add' "$1/lives")" '
+    awk -v truth="$(awk '$1 == "all" && $2 == "actor_step" { n += $3 } END { print n }' "$1/lives")" '
         /^aeprof_operations_total\{operation="actor_step"/ { split($1, words, "\"")
             sum += $2; kinds = kinds sprintf("%s%.0f %s", kinds ? ", " : "", $2, words[4]) }
         END { printf "  Steps: %.0f of a true %.0f, %+.3f%% (%s)\n", sum, truth, 100 * (sum / truth - 1),
@@ -113,7 +115,6 @@ report() {
 }
 
 need curl
-need jq
 ((LIVES > 0)) || die "SERVE_MINUTES must allow for one life of $LIFE s"
 mkdir pid cgroup "$CGROUP"
 trap 'clean_up; rmdir "$CGROUP"' EXIT

@@ -143,6 +143,6 @@ compare() {
 need jq
 cp "$BENCH/steps" "$TARGET"
 find_kernel_headers
-compare "Small: a light service" "${SMALL_SECONDS:-1.5}" 8000 5000
+compare "Small: a light service" "${SMALL_SECONDS:-1.5}" 80000 1000
 compare "Large: an actor at full speed" "${LARGE_SECONDS:-3.5}" 200 0
 jq --raw-output --slurp --from-file "$ROOT/tests/bench/parts/table.jq" runs.json
