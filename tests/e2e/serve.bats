@@ -156,6 +156,28 @@ EOF
     wait "$agent"
 }
 
+@test "asks, timeouts and panics add up by actor type, whenever a scrape falls" {
+    local type name
+
+    start_target "$WORKLOADS/actors-plain" --wait --rate 50 --seconds 1 --types types questions
+    start_agent agent -p "$target"
+    kill -USR1 "$target"
+    until grep -q "done" output; do
+        get /metrics >metrics
+    done
+    get /metrics >metrics
+    for type in Sage Porter; do
+        for name in steps panics asks timeouts; do
+            assert_metric "aeprof_actor_(ask_)?${name}_total.actor=\"$type\",kind=\"exact\"" \
+                "x == $(awk -v row="$type $name" '$1 " " $2 == row { print $3 }' types)"
+        done
+    done
+    # The Porter's three asks each time out after 40 ms.
+    assert_metric 'aeprof_actor_ask_duration_seconds_count.actor="Porter"' 'x == 3'
+    assert_metric 'aeprof_actor_ask_duration_seconds_bucket.actor="Porter",le="0.033554432"' 'x == 0'
+    assert_metric 'aeprof_actor_ask_duration_seconds_sum.actor="Porter"' 'x >= 0.119 && x < 1'
+}
+
 @test "POST pauses, resumes and resets" {
     start_service 500 0.5
     start_agent agent -p "$target"

@@ -23,6 +23,7 @@
 #include <unistd.h>
 
 #include "chain.h"
+#include "require.h"
 
 enum {
     CALLS = 1000,
@@ -30,14 +31,6 @@ enum {
     DEEP_BYTES = 100000,
     SPARSE_BYTES = 40000,
 };
-
-static void require(int holds, const char *what)
-{
-    if (holds)
-        return;
-    fprintf(stderr, "obedient: %s failed\n", what);
-    exit(EXIT_FAILURE);
-}
 
 static long cpu_ns(void)
 {

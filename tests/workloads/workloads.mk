@@ -53,7 +53,7 @@ $(WORKLOADS)/libplugin.so: tests/workloads/plugin.c tests/workloads/chain.h
 
 $(WORKLOADS)/follow $(WORKLOADS)/obedient: $(WORKLOADS)/libplugin.so
 $(WORKLOADS)/generated $(WORKLOADS)/pitfalls: tests/workloads/spin.h
-$(WORKLOADS)/follow $(WORKLOADS)/vigilant: tests/workloads/require.h
+$(WORKLOADS)/follow $(WORKLOADS)/obedient $(WORKLOADS)/vigilant: tests/workloads/require.h
 
 # The agent's tests scrape it with the distribution's Prometheus. Installing that would start a
 # server on every interface, so it is only unpacked. Later releases keep promtool apart.

@@ -53,6 +53,9 @@ static const struct family asks = {"aeprof_actor_asks_total", "Asks made of an a
 static const struct family timeouts = {"aeprof_actor_ask_timeouts_total",
                                        "Asks that got no reply in their time.",
                                        .labels = {"actor", KIND}};
+static const struct family ask_durations = {"aeprof_actor_ask_duration_seconds",
+                                            "Wall time of the asks that probes timed.",
+                                            FAMILY_HISTOGRAM, .labels = {"actor"}, DURATION_BOUNDS};
 static const struct family handler_steps = {"aeprof_handler_steps_total",
                                             "Steps that handled one kind of message.",
                                             .labels = {"handler", KIND}};
@@ -131,18 +134,21 @@ static void add_core(struct target_metrics *metrics, const char *name, unsigned 
         add_amount(metrics, &core_cycles, LABELS(name, number), measures->cycles);
 }
 
+/* Where the mean is withheld, the middles of the buckets give the sum. */
 static void add_durations(struct target_metrics *metrics, const struct family *family,
-                          const char *name, const struct latency *latency)
+                          const char *name, const uint64_t buckets[LATENCY_BUCKETS],
+                          struct figure mean)
 {
-    if (!latency->calls || !figure__known(latency->mean))
-        return;
-    for (unsigned i = 0; i < LATENCY_BUCKETS; i++)
-        if (latency->buckets[i])
-            registry__observe(metrics->registry, family, LABELS(name),
-                              (latency__bucket_start(i + 1) - 1) / 1e9,
-                              (double)latency->buckets[i]);
-    registry__add(metrics->registry, family, LABELS(name),
-                  MAX(latency->mean.value, 0) * (double)latency->calls / 1e9);
+    for (unsigned i = 0; i < LATENCY_BUCKETS; i++) {
+        double middle_ns = (latency__bucket_start(i) + latency__bucket_start(i + 1)) / 2;
+        double calls = (double)buckets[i];
+
+        if (!buckets[i])
+            continue;
+        registry__observe(metrics->registry, family, LABELS(name), middle_ns / 1e9, calls);
+        registry__add(metrics->registry, family, LABELS(name),
+                      calls * (figure__known(mean) ? MAX(mean.value, 0) : middle_ns) / 1e9);
+    }
 }
 
 static void add_operation(struct target_metrics *metrics, const struct profile *slice,
@@ -157,7 +163,7 @@ static void add_operation(struct target_metrics *metrics, const struct profile *
     add_amount(metrics, &cycles, LABELS(name), operation->total.cycles);
     registry__add(metrics->registry, &uncounted, LABELS(name),
                   figure__known(operation->total.count) ? 0 : slice->seconds);
-    add_durations(metrics, &durations, name, &operation->latency);
+    add_durations(metrics, &durations, name, operation->latency.buckets, operation->latency.mean);
     for (unsigned core = 0; core < slice->core_count; core++)
         add_core(metrics, name, core, &operation->cores[core]);
 }
@@ -171,6 +177,7 @@ static void add_actor(struct target_metrics *metrics, const struct actor_profile
     add_count(metrics, &panics, LABELS(name), actor->panics);
     add_count(metrics, &asks, LABELS(name), actor->asks.count);
     add_count(metrics, &timeouts, LABELS(name), actor->asks.timeouts);
+    add_durations(metrics, &ask_durations, name, actor->asks.buckets, actor->asks.mean);
     for (unsigned i = 0; i < actor->handlers->len; i++) {
         const struct handler_profile *handler =
             &g_array_index(actor->handlers, struct handler_profile, i);
