@@ -11,8 +11,8 @@
 #define MAX_EDGES 500
 
 #define KIND "kind"
-/* From 256 ns to 17 s. Each is also the bound of a bucket in struct latency. */
-#define DURATION_BOUNDS .first_bound = (1 << LATENCY_FIRST_BIT) / 1e9, .bounds = 27
+/* From 512 ns to 17 s. Each is also the bound of a bucket in struct latency. */
+#define DURATION_BOUNDS .first_bound = (2 << LATENCY_FIRST_BIT) / 1e9, .bounds = 26
 
 static const struct family operations = {"aeprof_operations_total",
                                          "Completed operations; for a batch, its messages.",
