@@ -56,10 +56,10 @@ void course__end_on(struct course *course, const struct interrupt *interrupt)
         return;
     if (command && !(interrupt->from_terminal && getpgid(command) == getpgrp()))
         kill(command, interrupt->signal);
-    if (!command || course->signal) {
+    if (!command || course->signal)
         course->given_up = true;
+    if (course->signal)
         return;
-    }
     course->signal = interrupt->signal;
     course->signal_ns = now;
     g_timeout_add(GRACE_MS, set_flag, &course->given_up);
@@ -73,10 +73,15 @@ void course__wait(struct course *course, double seconds)
         g_main_context_iteration(NULL, true);
 }
 
+int course__exit_status(int wait_status)
+{
+    return WIFSIGNALED(wait_status) ? EXIT_SIGNAL_BASE + WTERMSIG(wait_status)
+                                    : WEXITSTATUS(wait_status);
+}
+
 int course__finish(struct course *course, bool quiet)
 {
     pid_t command = session__command_pid(course->session);
-    int status;
 
     if (!course->launched)
         return 0;
@@ -89,6 +94,5 @@ int course__finish(struct course *course, bool quiet)
                      sigabbrev_np(course->signal), command);
         return EXIT_SIGNAL_BASE + course->signal;
     }
-    status = session__command_status(course->session);
-    return WIFSIGNALED(status) ? EXIT_SIGNAL_BASE + WTERMSIG(status) : WEXITSTATUS(status);
+    return course__exit_status(session__command_status(course->session));
 }

@@ -4,6 +4,9 @@
 #include "cli/interrupts.h"
 #include "session/session.h"
 
+/* A GLib timeout counts milliseconds in 32 bits. */
+#define COURSE_MAX_SECONDS 4000000
+
 struct course {
     struct session *session; /* the caller frees it */
     bool launched;
@@ -23,5 +26,7 @@ void course__end_on(struct course *course, const struct interrupt *interrupt);
 /* Runs the main loop until the target exits, `seconds` have passed (0: never) or a signal ends it.
  */
 void course__wait(struct course *course, double seconds);
+/* What a shell would make of it. */
+int course__exit_status(int wait_status);
 /* Stays with a command that outlives the measuring, as a shell would. Returns the exit status. */
 int course__finish(struct course *course, bool quiet);

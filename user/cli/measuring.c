@@ -3,11 +3,10 @@
 
 #include <errno.h>
 
+#include "cli/course.h"
+#include "engine/sampler/timer.h"
+
 #define DEFAULT_BUDGET_PERCENT 3
-/* The kernel's cpu-clock event fires at most every 10 us. */
-#define MAX_FREQUENCY 100000
-/* A GLib timeout counts milliseconds in 32 bits. */
-#define MAX_SECONDS 4000000
 
 struct measuring {
     unsigned default_frequency;
@@ -130,9 +129,9 @@ bool measuring__read(struct measuring *measuring, struct session_options *option
     double percent = DEFAULT_BUDGET_PERCENT;
 
     if (!check_target(measuring, error) ||
-        !arguments__decimal("--duration", measuring->duration, 0.001, MAX_SECONDS, seconds,
+        !arguments__decimal("--duration", measuring->duration, 0.001, COURSE_MAX_SECONDS, seconds,
                             error) ||
-        !arguments__whole("--frequency", measuring->frequency, 1, MAX_FREQUENCY, &frequency,
+        !arguments__whole("--frequency", measuring->frequency, 1, TIMER_MAX_FREQUENCY, &frequency,
                           error) ||
         !arguments__decimal("--budget", measuring->budget, 0.01, 100, &percent, error) ||
         !arguments__globs(measuring->functions, error) ||

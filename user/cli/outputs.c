@@ -23,8 +23,6 @@ struct outputs {
     GArray *opened; /* struct output */
 };
 
-static const struct format report = {.option = "report", .write = report__write};
-
 static void clear_output(gpointer output)
 {
     destination__free(((struct output *)output)->destination);
@@ -156,8 +154,9 @@ bool outputs__open(struct outputs *outputs, GError **error)
     if (outputs->quiet)
         return true;
     if (!is_taken(outputs, STDOUT_FILENO))
-        return add_output(outputs, &report, "-", error);
-    return is_taken(outputs, STDERR_FILENO) || add_output(outputs, &report, "/dev/stderr", error);
+        return add_output(outputs, &text_report, "-", error);
+    return is_taken(outputs, STDERR_FILENO) ||
+           add_output(outputs, &text_report, "/dev/stderr", error);
 }
 
 /* Writes each output of `chosen`, an array of struct output. */
@@ -217,7 +216,7 @@ static void save_to_new_file(const struct profile *profile)
     g_autofree char *path = g_strconcat(stem, ".txt", NULL);
     g_autoptr(GArray) chosen = g_array_new(false, true, sizeof(struct output));
     g_autoptr(GError) error = NULL;
-    struct output output = {.format = &report};
+    struct output output = {.format = &text_report};
 
     for (unsigned number = 2; access(path, F_OK) == 0; number++) {
         g_free(path);
@@ -238,7 +237,8 @@ void outputs__save(struct outputs *outputs, const struct profile *profile, bool 
     for (guint i = 0; i < outputs->opened->len; i++) {
         const struct output *output = output_at(outputs, i);
 
-        if (!live || (output->format != &report && !destination__is_terminal(output->destination)))
+        if (!live ||
+            (output->format != &text_report && !destination__is_terminal(output->destination)))
             g_array_append_val(chosen, *output);
     }
     if (chosen->len)

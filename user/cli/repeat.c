@@ -6,13 +6,12 @@
 #include "base/system.h"
 #include "cli/arguments.h"
 #include "cli/console.h"
+#include "cli/course.h"
 #include "cli/trial.h"
 #include "model/merge.h"
 
 #define CHECKPOINT_SECONDS 5
 #define MAX_RUNS 10000
-/* A GLib timeout counts milliseconds in 32 bits. */
-#define MAX_TIMEOUT 4000000
 
 const GOptionEntry *repeat__options(struct repeat *repeat)
 {
@@ -50,7 +49,7 @@ bool repeat__check(struct repeat *repeat, bool plain, GError **error)
     return arguments__whole("--runs", repeat->typed.runs, 1, MAX_RUNS, &repeat->runs, error) &&
            arguments__whole("--warmup", repeat->typed.warmup, 0, MAX_RUNS, &repeat->warmup,
                             error) &&
-           arguments__decimal("--timeout", repeat->typed.timeout, 0.001, MAX_TIMEOUT,
+           arguments__decimal("--timeout", repeat->typed.timeout, 0.001, COURSE_MAX_SECONDS,
                               &repeat->timeout, error);
 }
 
@@ -61,11 +60,6 @@ struct harvest {
     int status;          /* of the first run that failed, or of what ended the series */
     uint64_t saved_ns;
 };
-
-static void free_run(gpointer profile)
-{
-    profile__free(profile);
-}
 
 /* Writes every output, or only the recordings. There is at least one run. */
 static bool write_runs(struct harvest *harvest, bool all)
@@ -130,7 +124,7 @@ static void gather(const struct repeat *repeat, const struct session_options *op
 int repeat__profile(const struct repeat *repeat, const struct session_options *options,
                     struct outputs *outputs)
 {
-    g_autoptr(GPtrArray) runs = g_ptr_array_new_with_free_func(free_run);
+    g_autoptr(GPtrArray) runs = g_ptr_array_new_with_free_func((GDestroyNotify)profile__free);
     g_autoptr(GPtrArray) failures = g_ptr_array_new_with_free_func(g_free);
     struct harvest harvest = {outputs, runs, failures, .saved_ns = system__now_ns()};
 

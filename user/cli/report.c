@@ -17,14 +17,9 @@ static const struct syntax syntax = {
     .epilogue = "A FILE of - is standard output; the text report then goes to standard error.",
 };
 
-static void free_profile(gpointer profile)
-{
-    profile__free(profile);
-}
-
 static struct profile *load(char *const *paths, GError **error)
 {
-    g_autoptr(GPtrArray) runs = g_ptr_array_new_with_free_func(free_profile);
+    g_autoptr(GPtrArray) runs = g_ptr_array_new_with_free_func((GDestroyNotify)profile__free);
 
     for (; paths && *paths; paths++) {
         const char *damage;

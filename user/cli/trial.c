@@ -2,7 +2,6 @@
 #include "cli/trial.h"
 
 #include <errno.h>
-#include <math.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
@@ -12,48 +11,29 @@
 #include "cli/console.h"
 #include "cli/course.h"
 #include "cli/interrupts.h"
-#include "cli/invoker.h"
 #include "recording/recording.h"
 #include "target/crowding.h"
 #include "target/offspring.h"
 
 /* As timeout(1) has it. */
 #define EXIT_TIMED_OUT 124
-/* How long an interrupted command has to finish. */
-#define GRACE_MS 2000
 
 /* Shared between the worker and its parent. */
 struct outcome {
-    bool exited, timed_out, given_up, recorded;
-    int signal; /* that interrupted it, or 0 */
+    struct course course; /* its session is the worker's */
+    bool recorded;
     int wait_status;
-    struct session *session; /* the worker's */
 };
 
 static const int ending_signals[] = {SIGINT, SIGTERM, SIGHUP};
 
-static void on_exit_of_command(void *outcome)
-{
-    ((struct outcome *)outcome)->exited = true;
-}
-
-static gboolean raise_flag(gpointer flag)
-{
-    *(bool *)flag = true;
-    return G_SOURCE_REMOVE;
-}
-
+/* Only the first counts: the parent passes on what the worker may have had already. */
 static void on_interrupt(const struct interrupt *interrupt, void *context)
 {
-    struct outcome *outcome = context;
-    pid_t command = session__command_pid(outcome->session);
+    struct course *course = context;
 
-    if (interrupt->signal == SIGUSR1 || interrupt->signal == SIGUSR2 || outcome->signal)
-        return;
-    if (command && !(interrupt->from_terminal && getpgid(command) == getpgrp()))
-        kill(command, interrupt->signal);
-    outcome->signal = interrupt->signal;
-    g_timeout_add(GRACE_MS, raise_flag, &outcome->given_up);
+    if (interrupt->signal != SIGUSR1 && interrupt->signal != SIGUSR2 && !course->signal)
+        course__end_on(course, interrupt);
 }
 
 static bool record(struct session *session, const struct crowding *start, struct crowding *end,
@@ -71,34 +51,31 @@ static bool record(struct session *session, const struct crowding *start, struct
     return out && fclose(out) == 0;
 }
 
-static int work(struct session_options options, double timeout, struct outcome *outcome, int file)
+static int work(const struct session_options *options, double timeout, struct outcome *outcome,
+                int file)
 {
+    struct course *course = &outcome->course;
     g_autoptr(GError) error = NULL;
     struct crowding start, end;
 
-    options.on_exit = on_exit_of_command;
-    options.context = outcome;
-    options.user = invoker__get();
     if (timeout > 0)
         offspring__adopt();
-    if (!interrupts__catch(&error) || !(outcome->session = session__start(&options, &error)))
+    if (!interrupts__catch(&error) || !course__start(course, options, &error))
         return course__fail_to_start(error);
     start = crowding__now();
-    interrupts__deliver(on_interrupt, outcome);
-    if (timeout > 0)
-        g_timeout_add(ceil(timeout * 1000), raise_flag, &outcome->timed_out);
-    while (!outcome->exited && !outcome->timed_out && !outcome->given_up)
-        g_main_context_iteration(NULL, true);
+    interrupts__deliver(on_interrupt, course);
+    course__wait(course, timeout);
     end = crowding__now();
-    outcome->timed_out &= !outcome->exited;
-    session__stop(outcome->session);
-    outcome->wait_status = session__command_status(outcome->session);
-    if (outcome->exited && !outcome->wait_status && !outcome->signal)
-        outcome->recorded = record(outcome->session, &start, &end, file);
-    else if (!outcome->exited && !outcome->timed_out)
-        console__say("the command still runs as PID %d", session__command_pid(outcome->session));
-    session__free(outcome->session);
-    if (outcome->timed_out)
+
+    course->timed_out &= !course->exited;
+    session__stop(course->session);
+    outcome->wait_status = session__command_status(course->session);
+    if (course->exited && !outcome->wait_status && !course->signal)
+        outcome->recorded = record(course->session, &start, &end, file);
+    else if (!course->exited && !course->timed_out)
+        console__say("the command still runs as PID %d", session__command_pid(course->session));
+    session__free(course->session);
+    if (course->timed_out)
         offspring__end();
     return 0;
 }
@@ -122,12 +99,6 @@ static int wait_for(pid_t worker, const sigset_t *awaited, int *interrupt)
     return status;
 }
 
-static int exit_status(int wait_status)
-{
-    return WIFSIGNALED(wait_status) ? EXIT_SIGNAL_BASE + WTERMSIG(wait_status)
-                                    : WEXITSTATUS(wait_status);
-}
-
 static struct trial conclude(const struct outcome *outcome, int worker_status, double timeout,
                              int file)
 {
@@ -135,17 +106,17 @@ static struct trial conclude(const struct outcome *outcome, int worker_status, d
     struct trial trial = {.status = EXIT_OWN_FAILURE, .last = true};
     g_autoptr(GError) error = NULL;
 
-    if (outcome->signal) {
+    if (outcome->course.signal) {
         console__say("interrupted; the run in progress is left out");
-        trial.status = EXIT_SIGNAL_BASE + outcome->signal;
+        trial.status = EXIT_SIGNAL_BASE + outcome->course.signal;
     } else if (WIFEXITED(worker_status) && WEXITSTATUS(worker_status)) {
         trial.status = WEXITSTATUS(worker_status);
-    } else if (outcome->timed_out) {
+    } else if (outcome->course.timed_out) {
         trial = (struct trial){.failure = g_strdup_printf("timed out after %g s", timeout),
                                .status = EXIT_TIMED_OUT};
     } else if (outcome->wait_status) {
         trial = (struct trial){.failure = runs__describe_status(outcome->wait_status),
-                               .status = exit_status(outcome->wait_status)};
+                               .status = course__exit_status(outcome->wait_status)};
     } else if (!outcome->recorded) {
         console__say("the process that measured a run was lost; check the free memory");
     } else if ((trial.profile = recording__read(path, NULL, &error))) {
@@ -200,11 +171,11 @@ struct trial trial__run(const struct session_options *options, double timeout)
     pid_t worker = outcome != MAP_FAILED && file >= 0 ? start_worker(&awaited) : -1;
 
     if (worker == 0)
-        _exit(work(*options, timeout, outcome, file));
+        _exit(work(options, timeout, outcome, file));
     if (worker > 0) {
         int interrupt = 0, status = wait_for(worker, &awaited, &interrupt);
 
-        outcome->signal = interrupt ? interrupt : outcome->signal;
+        outcome->course.signal = interrupt ? interrupt : outcome->course.signal;
         trial = conclude(outcome, status, timeout, file);
     } else {
         console__say("cannot start a run: %s; check ulimit and the free memory", g_strerror(errno));

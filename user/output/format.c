@@ -30,19 +30,20 @@ const struct format formats[] = {
      .write = html__write, .timeline = true},
 };
 
-static const struct format report = {.alias = "text", .media_type = PLAIN, .write = report__write};
+const struct format text_report = {
+    .option = "report", .alias = "text", .media_type = PLAIN, .write = report__write};
 
 const struct format *format__find(const char *name)
 {
     for (size_t i = 0; i < FORMAT_COUNT; i++)
         if (g_str_equal(name, formats[i].alias ?: formats[i].option))
             return &formats[i];
-    return g_str_equal(name, report.alias) ? &report : NULL;
+    return g_str_equal(name, text_report.alias) ? &text_report : NULL;
 }
 
 char *format__names(void)
 {
-    GString *names = g_string_new(report.alias);
+    GString *names = g_string_new(text_report.alias);
 
     for (size_t i = 0; i < FORMAT_COUNT; i++)
         g_string_append_printf(names, ", %s", formats[i].alias ?: formats[i].option);

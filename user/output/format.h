@@ -27,6 +27,7 @@ struct format {
 
 /* The formats that an option asks for. The text report is not one of them. */
 extern const struct format formats[FORMAT_COUNT];
+extern const struct format text_report;
 
 /* By the name that it has in a URL; "text" is the report. NULL if there is none. */
 const struct format *format__find(const char *name);

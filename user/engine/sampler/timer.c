@@ -6,15 +6,13 @@
 #include "base/system.h"
 #include "engine/sampler/perf_event.h"
 
-/* The kernel silently lengthens any period below 10 microseconds. */
-#define MAX_FREQUENCY 100000
 #define TRIAL_PERIOD_NS 100000
 #define TRIAL_TICKS 20
 
 bool timer__check(unsigned frequency, GError **error)
 {
     g_autofree char *text = NULL;
-    uint64_t limit = MAX_FREQUENCY;
+    uint64_t limit = TIMER_MAX_FREQUENCY;
 
     if (g_file_get_contents("/proc/sys/kernel/perf_event_max_sample_rate", &text, NULL, NULL))
         limit = MIN(limit, strtoull(text, NULL, 10));

@@ -6,6 +6,9 @@
 
 #include "base/error.h"
 
+/* The kernel silently lengthens any period below 10 microseconds. */
+#define TIMER_MAX_FREQUENCY 100000
+
 /* Fails for a frequency that the kernel would not deliver. */
 bool timer__check(unsigned frequency, GError **error);
 uint64_t timer__period_ns(unsigned frequency);
