@@ -213,7 +213,7 @@ static bool try_lockdown(G_GNUC_UNUSED struct subject *subject, GError **error)
                 "lockdown=integrity");
 }
 
-static bool try_kernel_names(G_GNUC_UNUSED struct subject *subject, GError **error)
+static bool try_kernel_names(struct subject *subject, GError **error)
 {
     FILE *file = fopen("/proc/kallsyms", "re");
     bool shown = false;
@@ -228,9 +228,8 @@ static bool try_kernel_names(G_GNUC_UNUSED struct subject *subject, GError **err
     }
     if (file)
         fclose(file);
-    return shown || fail(error, 0,
-                         "kernel frames have no names: run aeprof with sudo, with "
-                         "kernel.kptr_restrict at 1 or less");
+    return shown || needs(subject, CHECK_BPF, NULL) ||
+           fail(error, 0, "kernel frames have no names: run aeprof with sudo");
 }
 
 static bool try_cgroup(G_GNUC_UNUSED struct subject *subject, GError **error)

@@ -1,4 +1,4 @@
-/* The ways into the kernel that uprobes take on x86-64. */
+/* The ways into the kernel that uprobes take on x86-64, and where its code lies. */
 #include "arch/traps.h"
 
 #include <string.h>
@@ -7,4 +7,10 @@
 bool arch__is_probe_trap(const char *entry)
 {
     return strcmp(entry, "asm_exc_int3") == 0 || strcmp(entry, "asm_exc_debug") == 0;
+}
+
+/* MODULES_VADDR, as low as it goes. */
+bool arch__may_be_unloaded(uint64_t kernel_address)
+{
+    return kernel_address >= 0xffffffffa0000000;
 }

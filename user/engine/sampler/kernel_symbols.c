@@ -1,37 +1,32 @@
 /*
- * The names of the kernel's functions. The kernel takes some 50 ms to print them all, so the list
- * is read only as far as an address needs: the image's symbols come first and in order, then those
- * of modules and BPF programs in no order.
+ * Reads /proc/kallsyms. The kernel takes some 50 ms to print it all, so it is read only as far as
+ * an address needs: the image's symbols come first and in order, then those of modules and BPF
+ * programs in no order.
  */
 #include "engine/sampler/kernel_symbols.h"
 
-#include <bpf/bpf.h>
 #include <glib.h>
-#include <stdbool.h>
 #include <stdio.h>
 
 #include "base/system.h"
 
 /* The list has no sizes. An address this far past the last symbol before it has no name. */
 #define MAX_FUNCTION_SIZE (1 << 20)
-/* The kernel's limit. */
-#define MAX_BPF_FUNCTIONS 256
 #define CHECK_INTERVAL_NS (100 * NS_PER_MS)
 
 struct entry {
     uint64_t address;
-    const char *name; /* NULL where a function ends */
+    const char *name;
 };
 
 struct kernel_symbols {
     char *path;
-    bool opened, lists_programs;
+    bool opened;
     bool past_image;    /* so the order has ended */
     FILE *file;         /* NULL once it has all been read */
     uint64_t image_end; /* the address of its last symbol */
     /* What was loaded when the reading began. */
     char *modules;
-    uint32_t newest_program;
     uint64_t checked_ns;
     GArray *entries;
     GArray *earlier; /* those of the reading before, for code that has been unloaded; or NULL */
@@ -71,7 +66,12 @@ static int by_address(const void *left, const void *right)
 {
     const struct entry *a = left, *b = right;
 
-    return (a->address > b->address) - (a->address < b->address) ?: !b->name - !a->name;
+    return (a->address > b->address) - (a->address < b->address);
+}
+
+bool kernel_symbols__is_padding(const char *name)
+{
+    return g_str_has_prefix(name, "__pfx_") || g_str_has_prefix(name, "__cfi_");
 }
 
 /* A line is "ADDRESS TYPE NAME", and then "\t[MODULE]" outside the kernel's image. */
@@ -87,44 +87,19 @@ static void add_line(struct kernel_symbols *symbols, char *line)
     if (symbols->earlier && entry.address <= symbols->image_end)
         return;
     name = rest + 3;
-    /* These name the padding in front of each function, and would double the table. */
-    if (g_str_has_prefix(name, "__pfx_") || g_str_has_prefix(name, "__cfi_"))
+    if (kernel_symbols__is_padding(name))
         return;
     name[strcspn(name, "\t\n")] = '\0';
     entry.name = symbols->past_image ? g_string_chunk_insert_const(symbols->names, name)
                                      : g_string_chunk_insert(symbols->names, name);
-    symbols->lists_programs |= g_str_has_prefix(name, "bpf_prog_") && symbols->past_image;
     g_array_append_val(symbols->entries, entry);
     if (!symbols->past_image)
         symbols->image_end = entry.address;
 }
 
-/* The gaps between BPF programs hold code that is not listed, such as seccomp filters. */
-static void add_program_ends(struct kernel_symbols *symbols, uint32_t id)
-{
-    AUTO_CLOSE int program = bpf_prog_get_fd_by_id(id);
-    uint64_t starts[MAX_BPF_FUNCTIONS] = {0};
-    uint32_t sizes[MAX_BPF_FUNCTIONS] = {0};
-    struct bpf_prog_info info = {.nr_jited_ksyms = MAX_BPF_FUNCTIONS,
-                                 .jited_ksyms = (uintptr_t)starts,
-                                 .nr_jited_func_lens = MAX_BPF_FUNCTIONS,
-                                 .jited_func_lens = (uintptr_t)sizes};
-    uint32_t size = sizeof(info);
-
-    if (program < 0 || bpf_obj_get_info_by_fd(program, &info, &size) < 0)
-        return;
-    for (unsigned i = 0; i < MAX_BPF_FUNCTIONS && starts[i]; i++) {
-        struct entry end = {starts[i] + sizes[i], NULL};
-
-        g_array_append_val(symbols->entries, end);
-    }
-}
-
 static void finish_reading(struct kernel_symbols *symbols)
 {
     g_clear_pointer(&symbols->file, fclose);
-    for (uint32_t id = 0; symbols->lists_programs && bpf_prog_get_next_id(id, &id) == 0;)
-        add_program_ends(symbols, id);
     g_array_sort(symbols->entries, by_address);
 }
 
@@ -139,17 +114,14 @@ static char *loaded_modules(void)
     return g_regex_replace_literal(between, text, -1, 0, " ", 0, NULL);
 }
 
-/* Whether code has been loaded since the last call. */
-static bool has_new_code(struct kernel_symbols *symbols)
+/* Whether a module has been loaded since the last call. */
+static bool has_new_modules(struct kernel_symbols *symbols)
 {
     g_autofree char *modules = symbols->modules;
-    uint32_t newest = symbols->newest_program;
 
     symbols->modules = loaded_modules();
-    for (uint32_t id = newest; bpf_prog_get_next_id(id, &id) == 0;)
-        symbols->newest_program = id;
     symbols->checked_ns = system__now_ns();
-    return newest != symbols->newest_program || g_strcmp0(modules, symbols->modules) != 0;
+    return g_strcmp0(modules, symbols->modules) != 0;
 }
 
 /* Otherwise new code would get the name of its neighbour. */
@@ -158,7 +130,7 @@ static void forget_if_outdated(struct kernel_symbols *symbols, uint64_t address)
     unsigned kept = 0;
 
     if (!symbols->opened || symbols->file || !symbols->image_end || address <= symbols->image_end ||
-        system__now_ns() < symbols->checked_ns + CHECK_INTERVAL_NS || !has_new_code(symbols))
+        system__now_ns() < symbols->checked_ns + CHECK_INTERVAL_NS || !has_new_modules(symbols))
         return;
     g_clear_pointer(&symbols->earlier, g_array_unref);
     symbols->past_image = true;
@@ -181,7 +153,7 @@ void kernel_symbols__read_past(struct kernel_symbols *symbols, uint64_t address,
     char line[1024];
 
     if (!symbols->opened) {
-        has_new_code(symbols);
+        has_new_modules(symbols);
         symbols->file = fopen(symbols->path, "re");
     }
     symbols->opened = true;

@@ -1,6 +1,7 @@
-/* The names of the kernel's functions. */
+/* The kernel's list of its functions. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -14,3 +15,5 @@ void kernel_symbols__free(struct kernel_symbols *symbols);
 void kernel_symbols__read_past(struct kernel_symbols *symbols, uint64_t address, size_t max_lines);
 /* The function that holds `address`, or NULL. The name lives as long as `symbols`. */
 const char *kernel_symbols__name(struct kernel_symbols *symbols, uint64_t address);
+/* Whether that symbol names the padding in front of a function. */
+bool kernel_symbols__is_padding(const char *name);

@@ -5,26 +5,24 @@
 #include "base/system.h"
 #include "engine/sampler/bounds.h"
 #include "engine/sampler/jit_maps.h"
-#include "engine/sampler/kernel_symbols.h"
+#include "engine/sampler/kernel_names.h"
 #include "sampler_types.h"
 #include "target/memory.h"
 #include "target/remote.h"
 #include "unwind/unwind.h"
 
 #define MAX_USER_FRAMES 8192
-#define SYMBOL_LINES_AT_ONCE 15000
 #define HOLE_BYTES (64UL << 10)
 #define RESCAN_INTERVAL_NS (100 * NS_PER_MS)
 
 struct recorder {
     struct sampler_options options;
     struct process_table *processes;
-    struct kernel_symbols *kernel;
+    struct kernel_names *kernel;
     struct jit_maps *jit;
     struct stacks *stacks;
     struct bounds bounds;
     struct sample_counts counts;
-    uint64_t highest_kernel_address;
     struct unwound_frame frames[MAX_USER_FRAMES];
     struct location path[SAMPLER_KERNEL_FRAMES + MAX_USER_FRAMES];
 };
@@ -35,7 +33,7 @@ struct recorder *recorder__new(const struct sampler_options *options)
 
     recorder->options = *options;
     recorder->processes = process_table__new();
-    recorder->kernel = kernel_symbols__new("/proc/kallsyms");
+    recorder->kernel = kernel_names__new();
     recorder->jit = jit_maps__new();
     recorder->stacks = stacks__new();
     recorder->bounds = DEFAULT_BOUNDS;
@@ -48,7 +46,7 @@ void recorder__free(struct recorder *recorder)
         return;
     stacks__free(recorder->stacks);
     jit_maps__free(recorder->jit);
-    kernel_symbols__free(recorder->kernel);
+    kernel_names__free(recorder->kernel);
     process_table__free(recorder->processes);
     g_free(recorder);
 }
@@ -92,9 +90,7 @@ void recorder__apply(struct recorder *recorder, const struct change *change)
 
 void recorder__work_ahead(struct recorder *recorder)
 {
-    if (recorder->highest_kernel_address)
-        kernel_symbols__read_past(recorder->kernel, recorder->highest_kernel_address,
-                                  SYMBOL_LINES_AT_ONCE);
+    kernel_names__work_ahead(recorder->kernel);
 }
 
 void recorder__sweep(struct recorder *recorder)
@@ -128,7 +124,7 @@ static bool entered_by_probe(struct recorder *recorder, const struct sample *sam
 
     if (!sample->kernel_depth || sample->in_system_call)
         return false;
-    entry = kernel_symbols__name(recorder->kernel, sample->kernel_stack[sample->kernel_depth - 1]);
+    entry = kernel_names__at(recorder->kernel, sample->kernel_stack[sample->kernel_depth - 1]);
     return entry && arch__is_probe_trap(entry);
 }
 
@@ -189,8 +185,7 @@ static void keep(struct recorder *recorder, const struct process *process,
 
     for (size_t i = 0; i < kernel_depth; i++) {
         recorder->path[i] = (struct location){NULL, sample->kernel_stack[i], LOCATION_KERNEL};
-        recorder->highest_kernel_address =
-            MAX(recorder->highest_kernel_address, sample->kernel_stack[i]);
+        kernel_names__expect(recorder->kernel, sample->kernel_stack[i]);
     }
     if (sample->activity != ACTIVITY_RUNNING) {
         stacks__add_wait(recorder->stacks, &thread, sample->activity, sample->waited, whole,
@@ -250,5 +245,5 @@ const char *recorder__generated_name(struct recorder *recorder, uint64_t number)
 
 const char *recorder__kernel_name(struct recorder *recorder, uint64_t address)
 {
-    return kernel_symbols__name(recorder->kernel, address);
+    return kernel_names__at(recorder->kernel, address);
 }
