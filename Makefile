@@ -58,6 +58,13 @@ $(BUILD)/bpf/%.skel.h: $(BUILD)/bpf/%.bpf.o
 	$(BPFTOOL) gen object $(<:.o=.linked.o) $<
 	$(BPFTOOL) gen skeleton $(<:.o=.linked.o) name $*_bpf > $@
 
+$(BUILD)/bpf/kernel_structures.h: vmlinux/vmlinux.h
+	@mkdir -p $(@D)
+	sed -nE 's/___[[:alnum:]_]*//; s/^struct ([[:alnum:]_]+) \{$$/"\1",/p' $< > $@
+
+$(BUILD)/user/engine/kernel_types.c.o $(BUILD)/tidy/user/engine/kernel_types.c.passed: \
+	$(BUILD)/bpf/kernel_structures.h
+
 clean: ## remove everything that was built
 	$(RM) -r $(BUILD)
 

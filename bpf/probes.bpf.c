@@ -278,7 +278,7 @@ static __always_inline bool over_budget(const struct probe *probe, const struct 
     return true;
 }
 
-static __always_inline int on_probe(struct pt_regs *regs)
+static __always_inline int handle(struct pt_regs *regs, const bool follows_traffic)
 {
     const __u32 only = 0;
     __u64 now = bpf_ktime_get_ns();
@@ -327,17 +327,17 @@ static __always_inline int on_probe(struct pt_regs *regs)
     return 0;
 }
 
-/* A program that is loaded for one kind of link is refused by the other. */
-SEC("uprobe")
-int on_probe_multi(struct pt_regs *regs)
+/* One of these two is loaded. The verifier spends time even on code that a setting turns off. */
+SEC("?uprobe")
+int on_probe(struct pt_regs *regs)
 {
-    return on_probe(regs);
+    return handle(regs, false);
 }
 
-SEC("uprobe")
-int on_probe_event(struct pt_regs *regs)
+SEC("?uprobe")
+int on_probe_with_traffic(struct pt_regs *regs)
 {
-    return on_probe(regs);
+    return handle(regs, true);
 }
 
 SEC("tp_btf/sched_process_fork")

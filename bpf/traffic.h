@@ -33,9 +33,6 @@ struct open_calls {
     struct open_call calls[MAX_OPEN_CALLS];
 };
 
-/* Only with --actors. */
-const volatile bool follows_traffic = false;
-
 struct traffic_group traffic_groups[MAX_GROUPS];
 
 struct {

@@ -132,9 +132,8 @@ static bool try_uprobes(struct subject *subject, GError **error)
 
     if (!needs(subject, CHECK_BPF, error) || !(subject->programs = programs__new(false, error)))
         return false;
-    request.multi = subject->programs->multi_program >= 0;
-    request.program =
-        request.multi ? subject->programs->multi_program : subject->programs->event_program;
+    request.multi = subject->programs->multi;
+    request.program = subject->programs->program;
     return links__open(&request, &link, &refused) == 1 ||
            fail(error, errno,
                 "cannot place a uprobe (%m): run aeprof with sudo, on a kernel built with "
@@ -144,7 +143,7 @@ static bool try_uprobes(struct subject *subject, GError **error)
 static bool try_uprobe_multi(struct subject *subject, GError **error)
 {
     return needs(subject, CHECK_UPROBES, error) &&
-           (subject->programs->multi_program >= 0 ||
+           (subject->programs->multi ||
             fail(error, 0,
                  "probes come and go slowly, so more counts of hot sites are withheld: use "
                  "--patch, or Linux 6.10 or later"));

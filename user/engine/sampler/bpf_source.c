@@ -9,6 +9,7 @@
 
 #include "base/system.h"
 #include "engine/bpf_support.h"
+#include "engine/kernel_types.h"
 #include "engine/sampler/lock_waits.h"
 #include "engine/sampler/off_cpu.h"
 #include "engine/sampler/perf_event.h"
@@ -121,7 +122,8 @@ static void choose_scope(struct sampler_bpf *programs, bool everything)
 static bool load(struct bpf_source *source)
 {
     struct epoll_event wakeup = {.events = EPOLLIN | EPOLLET};
-    struct sampler_bpf *programs = source->programs = sampler_bpf__open();
+    struct sampler_bpf *programs = source->programs =
+        sampler_bpf__open_opts(kernel_types__open_options());
 
     if (!programs)
         return false;

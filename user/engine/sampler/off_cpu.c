@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/system.h"
+#include "engine/kernel_types.h"
 #include "sampler.skel.h"
 #include "target/memory.h"
 
@@ -19,7 +20,7 @@
 
 void off_cpu__prepare(struct sampler_bpf *programs, double budget)
 {
-    bool has_tracepoint = libbpf_find_vmlinux_btf_id("sched_exit_tp", BPF_TRACE_RAW_TP) > 0;
+    bool has_tracepoint = kernel_types__has_tracepoint("sched_exit_tp");
     struct bpf_program *wanted[] = {
         has_tracepoint ? programs->progs.on_arrival : programs->progs.on_arrival_probed,
         programs->progs.on_switch,

@@ -10,6 +10,7 @@
 
 #include "base/system.h"
 #include "engine/bpf_support.h"
+#include "engine/kernel_types.h"
 #include "engine/tree/family.h"
 #include "tree.skel.h"
 
@@ -39,7 +40,8 @@ static int on_event(void *context, void *data, G_GNUC_UNUSED size_t size)
 /* Sets errno when it fails. */
 static bool load(struct accountant *accountant)
 {
-    struct tree_bpf *programs = accountant->programs = tree_bpf__open();
+    struct tree_bpf *programs = accountant->programs =
+        tree_bpf__open_opts(kernel_types__open_options());
     struct epoll_event wakeup = {.events = EPOLLIN | EPOLLET};
     int ring;
 

@@ -51,7 +51,7 @@ bool calibration__run(struct programs *programs, struct keeper *keeper, GError *
     struct probe probe = {.group = programs__take(programs, SLOT_GROUP),
                           .tally = programs__take(programs, SLOT_TALLY)};
     struct keeper_order order = {probe.group, NEVER, NEVER,
-                                 programs__link(programs, getpid(), true, file)};
+                                 programs__link(programs, getpid(), file)};
     g_autofree struct tally *tallies = NULL;
 
     order.link.count = G_N_ELEMENTS(offsets);

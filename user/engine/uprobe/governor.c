@@ -116,8 +116,7 @@ static struct link_request link_of(const struct group *group)
     const struct subject *subject = group->subject;
     /* uprobe_multi finds a process's memory through its leader. */
     struct link_request link =
-        programs__link(group->governor->programs, subject->tid, subject->tid == subject->pid,
-                       binary__fd(subject->plan->binary));
+        programs__link(group->governor->programs, subject->tid, binary__fd(subject->plan->binary));
 
     link.count = group->offsets->len;
     link.offsets = (const uint64_t *)group->offsets->data;

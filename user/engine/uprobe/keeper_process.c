@@ -285,7 +285,7 @@ static int ascending(const void *a, const void *b)
 /* Leaves aeprof's terminal, signals and descriptors behind, so that nothing waits for us. */
 static void detach(const struct programs *programs, int channel)
 {
-    int kept[] = {channel, programs->alarms, programs->event_program, programs->multi_program};
+    int kept[] = {channel, programs->alarms, programs->program};
     unsigned next = 0;
     sigset_t all;
 
@@ -311,7 +311,7 @@ void keeper__serve(const struct programs *programs, int channel)
     detach(programs, channel);
     service->programs = programs;
     service->channel = channel;
-    service->anchors = programs->multi_program < 0 ? anchors__new() : NULL;
+    service->anchors = programs->multi ? NULL : anchors__new();
     service->alarms = ring_buffer__new(programs->alarms, on_alarm, service, NULL);
     service->held = g_hash_table_new_full(NULL, NULL, NULL, held__free);
     service->news = g_array_new(false, false, sizeof(struct keeper_news));

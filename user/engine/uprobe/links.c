@@ -36,12 +36,18 @@ static int open_multi(const struct link_request *request, const char *path)
 }
 
 /* The fix of the filter, in Linux 6.10, came with a check that refuses a negative PID first. */
-bool links__multi_works(int multi_program)
+bool links__multi_works(void)
 {
+    const struct bpf_insn nothing[] = {{.code = BPF_ALU64 | BPF_MOV | BPF_K},
+                                       {.code = BPF_JMP | BPF_EXIT}};
+    LIBBPF_OPTS(bpf_prog_load_opts, options,
+                .expected_attach_type = (enum bpf_attach_type)ATTACH_UPROBE_MULTI);
+    AUTO_CLOSE int program = bpf_prog_load(BPF_PROG_TYPE_KPROBE, NULL, "Dual MIT/GPL", nothing,
+                                           G_N_ELEMENTS(nothing), &options);
     const uint64_t offset = 0;
-    struct link_request request = {.program = multi_program, .count = 1, .offsets = &offset};
+    struct link_request request = {.program = program, .count = 1, .offsets = &offset};
 
-    if (open_multi(&request, "/") >= 0 || errno != EBADF)
+    if (program < 0 || open_multi(&request, "/") >= 0 || errno != EBADF)
         return false;
     request.pid = -1;
     return open_multi(&request, "/") < 0 && errno == EINVAL;

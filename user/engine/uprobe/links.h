@@ -21,7 +21,7 @@ struct link_request {
 };
 
 /* Whether the kernel has uprobe_multi, with a PID filter that covers every thread. */
-bool links__multi_works(int multi_program);
+bool links__multi_works(void);
 
 /*
  * Fills `fds`, which has room for one for each probe, and returns how many it made. Closing them

@@ -7,32 +7,46 @@
 
 #include "base/system.h"
 #include "engine/bpf_support.h"
+#include "engine/kernel_types.h"
 #include "probes.skel.h"
 
 /* Tallies are per CPU, so a large machine gets fewer. */
 #define TALLY_BYTES (16UL << 20)
 #define TRAFFIC_RING_BYTES (8U << 20)
 
+static struct bpf_program *handler(const struct probes_bpf *skeleton, bool follows_traffic)
+{
+    return follows_traffic ? skeleton->progs.on_probe_with_traffic : skeleton->progs.on_probe;
+}
+
+static bool load(struct probes_bpf *skeleton, bool follows_traffic, bool multi, unsigned tallies)
+{
+    struct bpf_program *program = handler(skeleton, follows_traffic);
+
+    skeleton->rodata->pid_namespace_inode = bpf_support__pid_namespace();
+    bpf_program__set_autoload(program, true);
+    /* A program that is loaded for one kind of link is refused by the other. */
+    if (multi)
+        bpf_program__set_expected_attach_type(program, (enum bpf_attach_type)ATTACH_UPROBE_MULTI);
+    if (follows_traffic)
+        bpf_map__set_max_entries(skeleton->maps.traffic_events, TRAFFIC_RING_BYTES);
+    bpf_map__set_max_entries(skeleton->maps.tallies, tallies);
+    return probes_bpf__load(skeleton) == 0;
+}
+
 struct programs *programs__new(bool follows_traffic, GError **error)
 {
     unsigned cpu_count = system__cpu_count();
     unsigned tallies = MIN(MAX_TALLIES, TALLY_BYTES / sizeof(struct tally) / cpu_count);
     struct probes_bpf *skeleton;
+    bool multi;
     struct programs *programs;
 
     if (!bpf_support__check(error))
         return NULL;
-    skeleton = probes_bpf__open();
-    if (skeleton)
-        skeleton->rodata->pid_namespace_inode = bpf_support__pid_namespace();
-    if (skeleton && follows_traffic) {
-        skeleton->rodata->follows_traffic = true;
-        bpf_map__set_max_entries(skeleton->maps.traffic_events, TRAFFIC_RING_BYTES);
-    }
-    if (!skeleton || bpf_map__set_max_entries(skeleton->maps.tallies, tallies) ||
-        bpf_program__set_expected_attach_type(skeleton->progs.on_probe_multi,
-                                              (enum bpf_attach_type)ATTACH_UPROBE_MULTI) ||
-        probes_bpf__load(skeleton)) {
+    multi = links__multi_works();
+    skeleton = probes_bpf__open_opts(kernel_types__open_options());
+    if (!skeleton || !load(skeleton, follows_traffic, multi, tallies)) {
         bpf_support__load_failed(error, errno, "uprobes");
         probes_bpf__destroy(skeleton);
         return NULL;
@@ -40,8 +54,8 @@ struct programs *programs__new(bool follows_traffic, GError **error)
     programs = g_new(struct programs, 1);
     *programs = (struct programs){
         .skeleton = skeleton,
-        .multi_program = bpf_program__fd(skeleton->progs.on_probe_multi),
-        .event_program = bpf_program__fd(skeleton->progs.on_probe_event),
+        .program = bpf_program__fd(handler(skeleton, follows_traffic)),
+        .multi = multi,
         .alarms = bpf_map__fd(skeleton->maps.alarms),
         .traffic_events = bpf_map__fd(skeleton->maps.traffic_events),
         .step_functions = bpf_map__fd(skeleton->maps.step_functions),
@@ -56,8 +70,6 @@ struct programs *programs__new(bool follows_traffic, GError **error)
         .settings = &skeleton->bss->settings,
         .slots = {{.limit = MAX_PROBES}, {.limit = MAX_GROUPS}, {.limit = tallies}},
     };
-    if (!links__multi_works(programs->multi_program))
-        programs->multi_program = -1;
     return programs;
 }
 
@@ -73,16 +85,10 @@ void programs__free(struct programs *programs)
     g_free(programs);
 }
 
-struct link_request programs__link(const struct programs *programs, pid_t pid, bool may_be_multi,
-                                   int file)
+struct link_request programs__link(const struct programs *programs, pid_t pid, int file)
 {
-    bool multi = may_be_multi && programs->multi_program >= 0;
-
-    return (struct link_request){.pid = pid,
-                                 .multi = multi,
-                                 .program =
-                                     multi ? programs->multi_program : programs->event_program,
-                                 .file = file};
+    return (struct link_request){
+        .pid = pid, .multi = programs->multi, .program = programs->program, .file = file};
 }
 
 unsigned programs__room(const struct programs *programs, enum slot_kind kind)

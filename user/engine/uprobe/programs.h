@@ -28,8 +28,8 @@ enum slot_kind {
 struct programs {
     struct probes_bpf *skeleton;
     struct bpf_link *switches, *forks;
-    int multi_program; /* -1 where uprobe_multi does not work */
-    int event_program;
+    int program;
+    bool multi; /* whether it is for uprobe_multi, or else for perf events */
     int alarms;
     int traffic_events, step_functions;
     int steps, type_accounts, open_asks, askers; /* the maps of bpf/asks.h */
@@ -48,9 +48,8 @@ struct programs {
 struct programs *programs__new(bool follows_traffic, GError **error);
 void programs__free(struct programs *programs);
 
-/* A request for probes in `file`, with uprobe_multi if it works and `may_be_multi`. */
-struct link_request programs__link(const struct programs *programs, pid_t pid, bool may_be_multi,
-                                   int file);
+/* A request for probes in `file`. */
+struct link_request programs__link(const struct programs *programs, pid_t pid, int file);
 
 /* How many more slots of that kind can be taken. */
 unsigned programs__room(const struct programs *programs, enum slot_kind kind);
