@@ -5,7 +5,7 @@ CLANG ?= clang
 BPFTOOL ?= $(firstword $(wildcard /usr/lib/linux-tools/*/bpftool /usr/sbin/bpftool) bpftool)
 CFLAGS ?= -O2 -g
 
-PACKAGES := glib-2.0 libbpf libdw libelf jansson zlib liblzma ncursesw libprotobuf-c libmicrohttpd
+PACKAGES := glib-2.0 libbpf libdw libelf jansson zlib libdeflate liblzma ncursesw libprotobuf-c libmicrohttpd
 WARNINGS := -Wall -Wextra -Werror -Wshadow -Wmissing-prototypes
 SOURCE_FLAGS := -std=gnu11 -D_GNU_SOURCE $(WARNINGS) -Iuser -Iinclude -isystem $(BUILD)/bpf \
 	-isystem $(BUILD)/proto \

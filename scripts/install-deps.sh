@@ -9,7 +9,7 @@ usage() {
 
 packages="make gcc libc6-dev clang pkg-config libbpf-dev libelf-dev libdw-dev libzydis-dev liblzma-dev
     libglib2.0-dev libiberty-dev zlib1g-dev libjansson-dev libcsv-dev libncurses-dev libdebuginfod-dev
-    libprotobuf-c-dev protobuf-c-compiler libmicrohttpd-dev"
+    libprotobuf-c-dev protobuf-c-compiler libmicrohttpd-dev libdeflate-dev"
 test_packages="nodejs protobuf-compiler xz-utils dwz libc6-dbg python3 g++ lld binutils libcmocka-dev bats jq procps libcap2-bin tmux strace curl openssl"
 bench_packages="jq curl procps bpftrace bpfcc-tools uftrace"
 vm_packages="qemu-system-x86 busybox-static xz-utils"

@@ -4,7 +4,7 @@
 #include "binary/twin.h"
 
 #define ALTERNATE_LINK ".gnu_debugaltlink"
-/* libdw unpacks every compressed section at once. */
+/* Compressed sections are unpacked all at once. */
 #define MAX_UNPACKED_GIB 4
 
 bool binary__has_own_dwarf(const struct binary *binary)
@@ -86,6 +86,7 @@ static const char *begin(struct binary *file)
     if (!unpacks_within_limit(file))
         return "it unpacks to over " G_STRINGIFY(MAX_UNPACKED_GIB) " GiB; decompress it first";
     hide_alternate_link(file);
+    binary__unpack_debug_info(file);
     file->dwarf = dwarf_begin_elf(file->elf, DWARF_C_READ, NULL);
     return file->dwarf ? NULL : "libdw cannot read it; if it is compressed, use zlib";
 }
@@ -130,5 +131,6 @@ void debug_state__clear(struct debug_state *debug)
     twin__free(debug->twin);
     binary__unref(debug->file);
     binary__unref(debug->alternate);
+    g_slist_free_full(debug->unpacked, g_free);
     system__close(&debug->root);
 }

@@ -22,6 +22,7 @@ struct debug_state {
     struct binary *file;      /* the separate debug file or the twin, or NULL */
     struct twin *twin;        /* if `file` is a twin */
     struct binary *alternate; /* what dwz moved out of this very file */
+    GSList *unpacked;         /* the bytes of sections that were compressed */
     bool lacks_split_unit;
 };
 
@@ -66,6 +67,8 @@ struct binary *binary__open_debug_file(int fd, const char *path);
 /* The ELF file inside .gnu_debugdata, or NULL. */
 struct binary *binary__open_mini_debug(const struct binary *binary);
 bool binary__has_own_dwarf(const struct binary *binary);
+/* Call it before libdw sees the file. It hides the compressed sections that are never read. */
+void binary__unpack_debug_info(struct binary *file);
 /* NULL if it has none. The caller frees it. */
 GBytes *binary__build_id(const struct binary *binary);
 bool binary__has_build_id(const struct binary *binary, GBytes *id);
