@@ -13,3 +13,5 @@ void arch__stepped_target(void);
 
 /* True for the code of modules and BPF programs. False only inside the kernel's image. */
 bool arch__may_be_unloaded(uint64_t kernel_address);
+/* The name to show, given the alias that the kernel prefers. */
+const char *arch__plain_kernel_name(const char *name);

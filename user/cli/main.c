@@ -1,5 +1,6 @@
 /* The entry point: picks the subcommand. */
 #include <glib.h>
+#include <malloc.h>
 
 #include "cli/commands.h"
 #include "cli/console.h"
@@ -17,6 +18,8 @@ int main(int argc, char **argv)
 {
     g_autoptr(GError) error = NULL;
 
+    /* Or glibc raises this to the largest block freed, and then keeps twice as much unused. */
+    mallopt(M_MMAP_THRESHOLD, 1 << 20);
     if (!invoker__find(&error))
         return console__fail(error);
     for (size_t i = 0; argc > 1 && i < G_N_ELEMENTS(commands); i++)

@@ -14,3 +14,9 @@ bool arch__may_be_unloaded(uint64_t kernel_address)
 {
     return kernel_address >= 0xffffffffa0000000;
 }
+
+/* A system call without arguments has one function for 32-bit and 64-bit programs. */
+const char *arch__plain_kernel_name(const char *name)
+{
+    return strncmp(name, "__ia32_sys_", strlen("__ia32_sys_")) ? name : name + strlen("__ia32_");
+}

@@ -2,7 +2,6 @@
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 #include <errno.h>
-#include <poll.h>
 #include <sys/epoll.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
@@ -13,18 +12,21 @@
 #include "engine/sampler/lock_waits.h"
 #include "engine/sampler/off_cpu.h"
 #include "engine/sampler/perf_event.h"
+#include "engine/sampler/ring.h"
 #include "engine/sampler/source.h"
 #include "sampler.skel.h"
 #include "target/threads.h"
 
-/* Room for about a second of ordinary stacks at 999 Hz, while the reader is busy elsewhere. */
-#define RING_BYTES_PER_CPU (4UL << 20)
-#define MIN_RING_BYTES (8UL << 20)
+/* Room for about a second of ordinary stacks, while the reader is busy elsewhere. */
+#define RING_BYTES_PER_SAMPLE 4096UL
+#define MIN_RING_BYTES (2UL << 20)
+#define FULL_RATE 1024
 #define MAX_RING_BYTES (64UL << 20)
-#define READ_ATTEMPTS 3
+/* A record takes microseconds to write. */
+#define READ_ATTEMPTS 1000
 /* The inode of the kernel's own PID namespace, PROC_PID_INIT_INO. */
 #define FIRST_PID_NAMESPACE 0xEFFFFFFCU
-#define READ_ENOUGH (-ECANCELED)
+#define LONGEST_RECORD (sizeof(struct sample_record) + SAMPLER_MAX_STACK + 4096UL)
 
 G_STATIC_ASSERT(SAMPLER_REGISTERS == REGISTER_COUNT);
 
@@ -32,7 +34,7 @@ struct bpf_source {
     struct source source;
     struct source_options options;
     struct sampler_bpf *programs;
-    struct ring_buffer *ring;
+    struct ring *ring;
     GArray *timers;
     uint64_t until_ns;
     GThread *detacher;
@@ -44,11 +46,13 @@ static struct bpf_source *own(struct source *source)
     return (struct bpf_source *)source;
 }
 
-static size_t ring_bytes(void)
+/* Events and waits come at a rate of their own. */
+static size_t ring_bytes(const struct source_options *options)
 {
-    size_t wanted = CLAMP(system__cpu_count() * RING_BYTES_PER_CPU, MIN_RING_BYTES, MAX_RING_BYTES);
+    size_t rate = options->frequency && !options->wait_budget ? options->frequency : FULL_RATE;
+    size_t wanted = MAX(system__cpu_count(), 2) * MIN(rate, FULL_RATE) * RING_BYTES_PER_SAMPLE;
 
-    return 1UL << g_bit_storage(wanted - 1);
+    return 1UL << g_bit_storage(CLAMP(wanted, MIN_RING_BYTES, MAX_RING_BYTES) - 1);
 }
 
 static void hand_on(void *context, const struct sample_record *record)
@@ -81,14 +85,14 @@ static void hand_on(void *context, const struct sample_record *record)
                                   record->cost_ns);
 }
 
-/* libbpf reads until the ring is empty, which under load may be never, unless it is stopped. */
-static int deliver(void *context, void *data, G_GNUC_UNUSED size_t size)
+/* Under load the ring may never be empty. */
+static bool deliver(void *context, const void *data)
 {
     struct bpf_source *source = context;
     const struct sample_record *record = data;
 
     hand_on(source, record);
-    return record->time_ns > source->until_ns ? READ_ENOUGH : 0;
+    return record->time_ns <= source->until_ns;
 }
 
 static int ring_fd(const struct bpf_source *source)
@@ -121,6 +125,7 @@ static void choose_scope(struct sampler_bpf *programs, bool everything)
 /* Sets errno when it fails. */
 static bool load(struct bpf_source *source)
 {
+    size_t room = ring_bytes(&source->options);
     struct epoll_event wakeup = {.events = EPOLLIN | EPOLLET};
     struct sampler_bpf *programs = source->programs =
         sampler_bpf__open_opts(kernel_types__open_options());
@@ -131,15 +136,15 @@ static bool load(struct bpf_source *source)
     programs->rodata->has_cgroup = source->options.cgroup >= 0;
     programs->rodata->own_pid = getpid();
     choose_scope(programs, source->options.everything);
-    programs->rodata->wakeup_bytes = ring_bytes() / 4;
+    programs->rodata->wakeup_bytes = room / 4;
     if (source->options.wait_budget)
         off_cpu__prepare(programs, source->options.wait_budget);
-    if (bpf_map__set_max_entries(programs->maps.samples, ring_bytes()) != 0 ||
+    if (bpf_map__set_max_entries(programs->maps.samples, room) != 0 ||
         sampler_bpf__load(programs) != 0 || !set_cgroup(source) ||
         sampler_bpf__attach(programs) != 0 ||
         (source->options.wait_budget && !off_cpu__attach(programs)))
         return false;
-    source->ring = ring_buffer__new(ring_fd(source), deliver, source, NULL);
+    source->ring = ring__new(ring_fd(source), room, LONGEST_RECORD);
     return source->ring &&
            epoll_ctl(source->options.wakeups, EPOLL_CTL_ADD, ring_fd(source), &wakeup) == 0;
 }
@@ -171,7 +176,7 @@ static void free_source(struct source *base)
     if (source->detacher)
         g_thread_join(source->detacher);
     g_array_unref(source->timers);
-    ring_buffer__free(source->ring);
+    ring__free(source->ring);
     sampler_bpf__destroy(source->programs);
     g_free(source);
 }
@@ -282,14 +287,13 @@ static void stop(struct source *base)
 static bool read_ring(struct source *base, uint64_t until_ns)
 {
     struct bpf_source *source = own(base);
-    struct pollfd unread = {.fd = ring_fd(source), .events = POLLIN};
 
     if (source->options.wait_budget && source->has_new_targets && !source->detacher)
         off_cpu__enrol(source->programs);
     source->has_new_targets = false;
     source->until_ns = until_ns;
     for (int i = 0; i < READ_ATTEMPTS; i++)
-        if (ring_buffer__consume(source->ring) == READ_ENOUGH || poll(&unread, 1, 0) == 0)
+        if (ring__read(source->ring, deliver, source))
             return true;
     return false;
 }

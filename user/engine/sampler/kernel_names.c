@@ -79,7 +79,7 @@ const char *kernel_names__at(struct kernel_names *names, uint64_t address)
     if (name && kernel_symbols__is_padding(name))
         name = ask(names->program, address - 1);
     if (name)
-        known = g_string_chunk_insert_const(names->texts, name);
+        known = g_string_chunk_insert_const(names->texts, arch__plain_kernel_name(name));
     g_hash_table_insert(names->known, GSIZE_TO_POINTER(address), (void *)known);
     return known;
 }

@@ -197,6 +197,7 @@ static bool open_source(struct sampler *sampler, GError **error)
     const struct source_options options = {
         .event = sampler__event(sampler) ? event__attributes(sampler__event(sampler))
                                          : timer__event(sampler->period_ns),
+        .frequency = sampler__event(sampler) ? 0 : sampler->options.frequency,
         .everything = sampler->options.everything,
         .wakeups = sampler->wakeups,
         .cgroup = sampler->options.cgroup ? *sampler->options.cgroup : -1,

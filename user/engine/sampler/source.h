@@ -8,6 +8,7 @@
 
 struct source_options {
     struct perf_event_attr event; /* the timer, or what takes its place */
+    unsigned frequency;           /* of the timer, or 0 */
     bool everything;
     int wakeups;        /* an epoll set, which is told when a buffer is filling up */
     int cgroup;         /* the directory of one in which everything is sampled, or -1 */

@@ -30,6 +30,8 @@ static bool load(struct probes_bpf *skeleton, bool follows_traffic, bool multi, 
         bpf_program__set_expected_attach_type(program, (enum bpf_attach_type)ATTACH_UPROBE_MULTI);
     if (follows_traffic)
         bpf_map__set_max_entries(skeleton->maps.traffic_events, TRAFFIC_RING_BYTES);
+    else
+        bpf_map__set_max_entries(skeleton->maps.step_functions, 1);
     bpf_map__set_max_entries(skeleton->maps.tallies, tallies);
     return probes_bpf__load(skeleton) == 0;
 }
