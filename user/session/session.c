@@ -92,7 +92,8 @@ static void on_code(void *context, pid_t pid, const struct mapping *mapping)
     module = (struct module){survey__plan(session->survey, mapping->binary), mapping->bias};
     if (is_launched(session, pid))
         command__expect(session->command, pid, module);
-    else if (session->options.everything && session->surveyed)
+    else if (session->options.everything ? session->surveyed
+                                         : session->options.follow_restarts && session->started)
         counting__join(session->counting, pid, module);
     else
         counting__cover_running(session->counting, pid, module, session->started);
@@ -118,6 +119,14 @@ static void on_fork(void *context, pid_t parent, pid_t child, bool borrows_memor
         attachment__forked(session->attachment, parent, child, borrows_memory);
     else if (!is_launched(session, child) && !borrows_memory)
         counting__join_fork(session->counting, parent, child);
+}
+
+static void on_birth(void *context, pid_t pid, bool exec)
+{
+    const struct session *session = context;
+
+    if (session->attachment)
+        attachment__birth(session->attachment, pid, exec);
 }
 
 static void unpatch(struct session *session)
@@ -176,7 +185,9 @@ static bool start_engines(struct session *session, GError **error)
         .on_code = on_code,
         .on_exec = on_exec,
         .on_fork = on_fork,
-        .cgroup = session->attachment ? attachment__cgroup(session->attachment) : NULL,
+        .on_birth = on_birth,
+        .cgroup = session->attachment && options->cgroup,
+        .leisurely = options->follow_restarts,
     };
     struct prober_options probing = {.exact = options->exact,
                                      .traffic = options->actors,
@@ -437,6 +448,9 @@ unsigned session__process_count(const struct session *session)
 {
     g_autoptr(GArray) pids = sampler__processes(session->sampler);
 
+    /* This puts the probes into all that they have mapped by now. */
+    if (!session->stopped)
+        sampler__drain(session->sampler);
     return pids->len;
 }
 

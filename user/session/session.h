@@ -63,7 +63,7 @@ struct profile *session__take(struct session *session);
 /* As session__profile, without stacks, frames or threads. It costs only the new samples. */
 struct profile *session__glance(struct session *session);
 
-/* How many processes are being measured now. */
+/* How many processes are being measured now. The code that each has mapped has its probes. */
 unsigned session__process_count(const struct session *session);
 
 /* The launched command's PID, or 0 if there is none or it has exited. */

@@ -135,9 +135,9 @@ static uint32_t thread_index(struct timing *timing, const struct sampled_thread 
     void *index;
 
     if (!g_hash_table_lookup_extended(timing->threads, sampled, NULL, &index)) {
-        struct thread thread = {sampled->pid, sampled->tid,
-                                profile__text(profile, sampled->process_name),
-                                profile__text(profile, sampled->name), sampled->cgroup};
+        struct thread thread = {
+            sampled->pid, sampled->tid, profile__text(profile, sampled->process_name),
+            profile__text(profile, sampled->name), profile__text(profile, sampled->cgroup)};
 
         index = GUINT_TO_POINTER(profile->threads->len);
         g_array_append_val(profile->threads, thread);

@@ -12,8 +12,9 @@
 
 /* FILEID_KERNFS: the file handle of a cgroup is its ID. */
 #define CGROUP_HANDLE 0xfe
+#define USUAL_MOUNT "/sys/fs/cgroup/"
 
-static int open_if_cgroup(const char *path)
+int cgroup__open_directory(const char *path)
 {
     int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     struct statfs status;
@@ -40,22 +41,55 @@ static char *hierarchy_root(void)
     return root;
 }
 
+static char *path_of(int fd)
+{
+    g_autofree char *link = g_strdup_printf("/proc/self/fd/%d", fd);
+
+    return g_file_read_link(link, NULL);
+}
+
+static void refuse(const char *path, const char *root, GError **error)
+{
+    if (root)
+        error__set(error, ENOENT,
+                   "there is no cgroup '%s' in %s; give the path after '0::' in /proc/PID/cgroup",
+                   path, root);
+    else
+        error__set(error, ENOENT, "--cgroup needs cgroup v2, which is not mounted; use -p");
+}
+
 int cgroup__open(const char *path, GError **error)
 {
     g_autofree char *root = hierarchy_root();
     g_autofree char *below = root ? g_build_filename(root, path, NULL) : NULL;
-    int fd = path[0] == '/' ? open_if_cgroup(path) : -1;
+    int fd = path[0] == '/' ? cgroup__open_directory(path) : -1;
 
     /* An empty variable in a script must not come to mean the whole machine. */
     if (fd < 0 && below && path[0])
-        fd = open_if_cgroup(below);
-    if (fd < 0 && root)
-        error__set(error, ENOENT,
-                   "there is no cgroup '%s' in %s; give the path after '0::' in /proc/PID/cgroup",
-                   path, root);
-    else if (fd < 0)
-        error__set(error, ENOENT, "--cgroup needs cgroup v2, which is not mounted; use -p");
+        fd = cgroup__open_directory(below);
+    if (fd < 0)
+        refuse(path, root, error);
     return fd;
+}
+
+char *cgroup__directory(const char *path, GError **error)
+{
+    g_autofree char *root = hierarchy_root();
+    AUTO_CLOSE int fd = cgroup__open(path, NULL);
+    g_autofree char *directory = NULL;
+
+    if (fd >= 0)
+        return path_of(fd);
+    if (root && path[0]) {
+        g_autofree char *below = g_build_filename(root, path, NULL);
+
+        directory =
+            g_canonicalize_filename(g_str_has_prefix(path, USUAL_MOUNT) ? path : below, "/");
+    }
+    if (directory && g_str_has_prefix(directory, root) && directory[strlen(root)] == '/')
+        return g_steal_pointer(&directory);
+    refuse(path, root, error);
+    return NULL;
 }
 
 static void add_members(GArray *pids, const char *folder)
@@ -92,19 +126,12 @@ GArray *cgroup__processes(int directory)
     return pids;
 }
 
-static char *path_of(int fd)
-{
-    g_autofree char *link = g_strdup_printf("/proc/self/fd/%d", fd);
-
-    return g_file_read_link(link, NULL);
-}
-
 /* Not from /proc/PID/cgroup: by now the process may have moved on, or ended. */
-const char *cgroup__path(uint64_t id)
+char *cgroup__path(uint64_t id)
 {
     g_autofree struct file_handle *handle = g_malloc(sizeof *handle + sizeof id);
     g_autofree char *root = hierarchy_root(), *path = NULL;
-    AUTO_CLOSE int hierarchy = root ? open_if_cgroup(root) : -1;
+    AUTO_CLOSE int hierarchy = root ? cgroup__open_directory(root) : -1;
     AUTO_CLOSE int directory = -1;
 
     if (!root || hierarchy < 0)
@@ -116,5 +143,5 @@ const char *cgroup__path(uint64_t id)
     path = directory >= 0 ? path_of(directory) : NULL;
     if (!path || !g_str_has_prefix(path, root))
         return NULL;
-    return g_intern_string(path[strlen(root)] ? path + strlen(root) : "/");
+    return g_strdup(path[strlen(root)] ? path + strlen(root) : "/");
 }

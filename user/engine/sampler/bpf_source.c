@@ -105,11 +105,12 @@ static int targets_fd(const struct bpf_source *source)
     return bpf_map__fd(source->programs->maps.targets);
 }
 
-static bool set_cgroup(const struct bpf_source *source)
+static void set_cgroup(struct source *source, int directory)
 {
-    return source->options.cgroup < 0 ||
-           bpf_map_update_elem(bpf_map__fd(source->programs->maps.cgroup), &(uint32_t){0},
-                               &source->options.cgroup, BPF_ANY) == 0;
+    int map = bpf_map__fd(own(source)->programs->maps.cgroup);
+
+    if (directory < 0 || bpf_map_update_elem(map, &(uint32_t){0}, &directory, BPF_ANY) != 0)
+        bpf_map_delete_elem(map, &(uint32_t){0});
 }
 
 /* What an idle CPU does belongs to no process, so only the kernel's own namespace may see it. */
@@ -133,15 +134,14 @@ static bool load(struct bpf_source *source)
     if (!programs)
         return false;
     programs->rodata->pid_namespace_inode = bpf_support__pid_namespace();
-    programs->rodata->has_cgroup = source->options.cgroup >= 0;
+    programs->rodata->has_cgroup = source->options.cgroup;
     programs->rodata->own_pid = getpid();
     choose_scope(programs, source->options.everything);
     programs->rodata->wakeup_bytes = room / 4;
     if (source->options.wait_budget)
         off_cpu__prepare(programs, source->options.wait_budget);
     if (bpf_map__set_max_entries(programs->maps.samples, room) != 0 ||
-        sampler_bpf__load(programs) != 0 || !set_cgroup(source) ||
-        sampler_bpf__attach(programs) != 0 ||
+        sampler_bpf__load(programs) != 0 || sampler_bpf__attach(programs) != 0 ||
         (source->options.wait_budget && !off_cpu__attach(programs)))
         return false;
     source->ring = ring__new(ring_fd(source), room, LONGEST_RECORD);
@@ -323,6 +323,7 @@ struct source *bpf_source__new(const struct source_options *options, GError **er
     source->source = (struct source){
         .add = add,
         .remove = remove_target,
+        .set_cgroup = set_cgroup,
         .targets = targets,
         .borrows_memory = borrows_memory,
         .pause = pause_timers,

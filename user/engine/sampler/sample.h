@@ -13,7 +13,7 @@ struct sample {
     pid_t pid, tid; /* in aeprof's PID namespace */
     unsigned cpu;
     uint64_t cgroup_id; /* or 0 */
-    const char *cgroup; /* its path, interned; or NULL */
+    const char *cgroup; /* its path, at one address until the sampler is reset; or NULL */
     bool uncounted;     /* taken before its process's operations were counted */
     enum activity activity;
     struct waited waited; /* unless it was running */

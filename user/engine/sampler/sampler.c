@@ -22,6 +22,11 @@
 #define READ_INTERVAL_MS 100
 /* After a wakeup, further records gather for this long. */
 #define QUIET_MS 2
+/* A leisurely sampler doubles that with each wakeup, until the machine has been quiet for as long.
+ */
+#define LONGEST_QUIET_MS 128
+/* Up to this frequency, it reads the samples once a second. */
+#define LEISURELY_FREQUENCY 100
 /* How long the start of a run may wait for the mappings of the processes that are there. */
 #define FIRST_LOOK_NS (150 * NS_PER_MS)
 /* The name of process 0, which is what idle CPUs do for devices and timers. */
@@ -48,6 +53,8 @@ struct sampler {
     int wakeups; /* an epoll set of all the buffers */
     guint ticker;
     guint listener; /* waits on `wakeups`, or for the quiet time to end */
+    unsigned quiet_ms;
+    uint64_t woken_ns, hurried_until_ns;
     bool draining;
     uint64_t sideband_read_ns, swept_ns;
 };
@@ -99,12 +106,20 @@ static void apply_changes(struct sampler *sampler, uint64_t until_ns)
     }
 }
 
+static void release_path(char *path)
+{
+    g_clear_pointer(&path, g_ref_string_release);
+}
+
+/* Groups that follow each other at one path share its text, by which threads are told apart. */
 static const char *cgroup_of(struct sampler *sampler, uint64_t id)
 {
     void *path = NULL;
 
     if (id && !g_hash_table_lookup_extended(sampler->cgroups, GSIZE_TO_POINTER(id), NULL, &path)) {
-        path = (void *)cgroup__path(id);
+        g_autofree char *found = cgroup__path(id);
+
+        path = found ? g_ref_string_new_intern(found) : NULL;
         g_hash_table_insert(sampler->cgroups, GSIZE_TO_POINTER(id), path);
     }
     return path;
@@ -162,6 +177,18 @@ static gboolean on_tick(void *context)
 
 static gboolean listen_for_records(void *context);
 
+static unsigned next_quiet_ms(struct sampler *sampler)
+{
+    uint64_t now = system__now_ns();
+    bool backs_off = sampler->options.leisurely && !sampler->options.everything &&
+                     now > sampler->hurried_until_ns &&
+                     now < sampler->woken_ns + 2 * NS_PER_MS * LONGEST_QUIET_MS;
+
+    sampler->woken_ns = now;
+    sampler->quiet_ms = backs_off ? MIN(2 * sampler->quiet_ms, LONGEST_QUIET_MS) : QUIET_MS;
+    return sampler->quiet_ms;
+}
+
 static gboolean on_wakeup(int wakeups, G_GNUC_UNUSED GIOCondition condition, void *context)
 {
     struct sampler *sampler = context;
@@ -169,7 +196,7 @@ static gboolean on_wakeup(int wakeups, G_GNUC_UNUSED GIOCondition condition, voi
 
     while (epoll_wait(wakeups, ready, G_N_ELEMENTS(ready), 0) == G_N_ELEMENTS(ready))
         continue;
-    sampler->listener = g_timeout_add(QUIET_MS, listen_for_records, sampler);
+    sampler->listener = g_timeout_add(next_quiet_ms(sampler), listen_for_records, sampler);
     sampler__drain(sampler);
     return G_SOURCE_REMOVE;
 }
@@ -182,6 +209,20 @@ static gboolean listen_for_records(void *context)
     return G_SOURCE_REMOVE;
 }
 
+void sampler__hurry(struct sampler *sampler, unsigned ms)
+{
+    sampler->hurried_until_ns = system__now_ns() + ms * NS_PER_MS;
+    if (sampler->listener && sampler->quiet_ms > QUIET_MS) {
+        g_source_remove(sampler->listener);
+        listen_for_records(sampler);
+    }
+}
+
+void sampler__set_cgroup(struct sampler *sampler, int directory)
+{
+    sampler->source->set_cgroup(sampler->source, directory);
+}
+
 static bool open_sideband(struct sampler *sampler, GError **error)
 {
     if (sampler->wakeups < 0)
@@ -189,6 +230,9 @@ static bool open_sideband(struct sampler *sampler, GError **error)
     sampler->sideband = sideband__new(sampler->options.binaries,
                                       sampler->bpf_error ? SMALL_SIDEBAND_BYTES : SIDEBAND_BYTES,
                                       sampler->wakeups, error);
+    if (sampler->sideband)
+        sideband__report_births(sampler->sideband, sampler->options.on_birth,
+                                sampler->options.context);
     return sampler->sideband;
 }
 
@@ -200,7 +244,7 @@ static bool open_source(struct sampler *sampler, GError **error)
         .frequency = sampler__event(sampler) ? 0 : sampler->options.frequency,
         .everything = sampler->options.everything,
         .wakeups = sampler->wakeups,
-        .cgroup = sampler->options.cgroup ? *sampler->options.cgroup : -1,
+        .cgroup = sampler->options.cgroup,
         .wait_budget = sampler->options.wait_budget,
         .on_sample = on_sample,
         .context = sampler,
@@ -229,7 +273,7 @@ struct sampler *sampler__new(const struct sampler_options *options, GError **err
     sampler->period_ns = timer__period_ns(options->frequency);
     sampler->recorder = recorder__new(options);
     sampler->backlog = backlog__new(sampler->recorder);
-    sampler->cgroups = g_hash_table_new(NULL, NULL);
+    sampler->cgroups = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)release_path);
     sampler->wakeups = epoll_create1(EPOLL_CLOEXEC);
     sampler->options = *options;
     bpf_support__check(&sampler->bpf_error);
@@ -237,7 +281,9 @@ struct sampler *sampler__new(const struct sampler_options *options, GError **err
         sampler__free(sampler);
         return NULL;
     }
-    sampler->ticker = g_timeout_add(READ_INTERVAL_MS, on_tick, sampler);
+    sampler->ticker = options->leisurely && options->frequency <= LEISURELY_FREQUENCY
+                          ? g_timeout_add_seconds(1, on_tick, sampler)
+                          : g_timeout_add(READ_INTERVAL_MS, on_tick, sampler);
     listen_for_records(sampler);
     return sampler;
 }
@@ -391,6 +437,7 @@ static uint64_t lost_events(const struct sampler *sampler)
 static void start_over(struct sampler *sampler)
 {
     recorder__reset(sampler->recorder);
+    g_hash_table_remove_all(sampler->cgroups);
     sampler->samples = sampler->samples_cost_ns = sampler->waits_cost_ns = 0;
     sampler->wait_weights = sampler->wait_squares = 0;
     sampler->at_reset = sampler->at_cut;

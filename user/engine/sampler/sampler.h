@@ -12,7 +12,8 @@ struct sampler_options {
     struct event event; /* if it has a name, it takes the timer's place */
     bool everything;    /* all but aeprof is sampled; call sampler__watch_all */
     struct binary_cache *binaries;
-    const int *cgroup; /* the directory of one whose processes are all sampled, or NULL */
+    bool cgroup;    /* all processes of one are sampled; call sampler__set_cgroup */
+    bool leisurely; /* wake seldom, at the price of hearing late of new code; see sampler__hurry */
     /* The share of a CPU that the stacks of waits may cost. With 0, waits are not timed. */
     double wait_budget;
     void *context;
@@ -30,6 +31,8 @@ struct sampler_options {
     /* `borrows_memory`: it shares its parent's, as after vfork. Only in a cgroup or of everything.
      */
     void (*on_fork)(void *context, pid_t parent, pid_t child, bool borrows_memory);
+    /* With BPF: any process at all has been forked or has called exec. It must not call us. */
+    void (*on_birth)(void *context, pid_t pid, bool exec);
 };
 
 struct sampler;
@@ -44,6 +47,10 @@ void sampler__free(struct sampler *sampler);
  * `with_forks`, sampled until they call exec.
  */
 bool sampler__watch(struct sampler *sampler, pid_t pid, bool with_forks, GError **error);
+/* Takes a descriptor of the group's directory, which may then be closed, or -1 for none. */
+void sampler__set_cgroup(struct sampler *sampler, int directory);
+/* New code is expected, so a leisurely sampler reads each record at once for this long. */
+void sampler__hurry(struct sampler *sampler, unsigned ms);
 /* Samples a child that has not yet called exec, from that call on, with all its descendants. */
 bool sampler__follow(struct sampler *sampler, pid_t pid, GError **error);
 

@@ -45,6 +45,8 @@ struct sideband {
     struct members *members; /* NULL: every record is wanted */
     GQueue unsorted;         /* read, but not yet judged: an earlier one may be still to come */
     GQueue changes;
+    void (*on_birth)(void *context, pid_t pid, bool exec);
+    void *context;
     uint64_t lost;      /* as the kernel has reported */
     uint64_t overflows; /* the times that a buffer was found full */
 };
@@ -104,6 +106,13 @@ struct members *sideband__record_members(struct sideband *sideband, GError **err
     if (!sideband->members && task_events__watch_all(sideband->events, error))
         sideband->members = members__new();
     return sideband->members;
+}
+
+void sideband__report_births(struct sideband *sideband,
+                             void (*on_birth)(void *context, pid_t pid, bool exec), void *context)
+{
+    sideband->on_birth = on_birth;
+    sideband->context = context;
 }
 
 static struct change *queue(struct sideband *sideband, enum change_kind kind, pid_t pid,
@@ -207,6 +216,8 @@ uint64_t sideband__read(struct sideband *sideband)
     g_queue_sort(&sideband->unsorted, by_time, NULL);
     while ((change = g_queue_peek_head(&sideband->unsorted)) && change->time_ns <= now) {
         g_queue_pop_head(&sideband->unsorted);
+        if (sideband->on_birth && (change->kind == CHANGE_EXEC || change->kind == CHANGE_FORK))
+            sideband->on_birth(sideband->context, change->pid, change->kind == CHANGE_EXEC);
         if (!is_wanted(sideband, change)) {
             change__free(change);
             continue;

@@ -45,6 +45,10 @@ struct task_events *sideband__events(const struct sideband *sideband);
  */
 struct members *sideband__record_members(struct sideband *sideband, GError **error);
 
+/* Has `on_birth`, unless that is NULL, told of the forks and execs of members and others alike. */
+void sideband__report_births(struct sideband *sideband,
+                             void (*on_birth)(void *context, pid_t pid, bool exec), void *context);
+
 /* Queues the records that the kernel has written so far. Returns the time that it is up to. */
 uint64_t sideband__read(struct sideband *sideband);
 /* Takes the oldest change from the queue, unless it came after `until_ns`. The caller frees it. */

@@ -11,7 +11,7 @@ struct source_options {
     unsigned frequency;           /* of the timer, or 0 */
     bool everything;
     int wakeups;        /* an epoll set, which is told when a buffer is filling up */
-    int cgroup;         /* the directory of one in which everything is sampled, or -1 */
+    bool cgroup;        /* everything in one is sampled: see set_cgroup */
     double wait_budget; /* see sampler_options */
     /* `cost_ns` is how long the sample took to make, if that is known. */
     void (*on_sample)(void *context, struct sample *sample, const char *thread_name,
@@ -31,6 +31,8 @@ struct source_totals {
 struct source {
     bool (*add)(struct source *source, pid_t pid, enum target_mode mode, GError **error);
     void (*remove)(struct source *source, pid_t pid);
+    /* As sampler__set_cgroup. NULL in a source that cannot sample one. */
+    void (*set_cgroup)(struct source *source, int directory);
     /* The PIDs of the processes that are being sampled and have not exited. */
     GArray *(*targets)(struct source *source);
     /* Whether that new child shares its parent's memory, as after vfork. Ask once. May be NULL. */
