@@ -10,6 +10,8 @@
 
 #define MAX_NAMES_IN_NOTE 20
 
+#define MAX_NOTES 100
+
 struct debug_files {
     GPtrArray *given; /* struct binary */
     GHashTable *used; /* those of them that fit a binary */
@@ -62,7 +64,7 @@ void binary__note(const struct binary *binary, const char *format, ...)
     va_list arguments;
 
     va_start(arguments, format);
-    if (binary->debug.files)
+    if (binary->debug.files && binary->debug.files->notes->len < MAX_NOTES)
         g_ptr_array_add(binary->debug.files->notes, g_strdup_vprintf(format, arguments));
     va_end(arguments);
 }

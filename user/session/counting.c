@@ -2,6 +2,7 @@
 #include "session/counting.h"
 
 #include "base/system.h"
+#include "model/measures.h"
 #include "session/patching.h"
 #include "target/exit_watch.h"
 #include "target/threads.h"
@@ -326,13 +327,28 @@ static bool join(struct counting *counting, struct probe_request request)
     return true;
 }
 
+/* A process has one moment of joining. That can move on to a library while nothing is counted. */
+static bool can_join(const struct counting *counting, pid_t pid)
+{
+    g_autoptr(GArray) totals = NULL;
+
+    if (!requests_of(counting, pid))
+        return true;
+    if (counting->patches_running || !roster__has_joined(counting->roster, pid))
+        return false;
+    totals = read_probes(counting, pid);
+    for (unsigned id = 0; id < totals->len; id++)
+        if (!measures__never_ran(&g_array_index(totals, struct measures, id)))
+            return false;
+    return true;
+}
+
 void counting__join(struct counting *counting, pid_t pid, struct module module)
 {
     const bool *counted = NULL;
 
-    /* A process has one moment of joining, which a library that comes later has missed. */
-    if (!module.plan->sites->len || counting->stopped || requests_of(counting, pid) ||
-        is_covered(counting, pid, module)) {
+    if (!module.plan->sites->len || counting->stopped || is_covered(counting, pid, module) ||
+        !can_join(counting, pid)) {
         counting__cover_running(counting, pid, module, true);
         return;
     }
@@ -389,6 +405,17 @@ void counting__join_fork(struct counting *counting, pid_t parent, pid_t child)
     }
     counting__forget(counting, child);
     counting__join(counting, child, (struct module){request.plan, request.bias});
+}
+
+bool counting__release(struct counting *counting, const struct plan *plan)
+{
+    if (g_hash_table_contains(counting->late, plan) || !roster__release(counting->roster, plan))
+        return false;
+    for (unsigned i = 0; i < plan->sites->len; i++)
+        g_hash_table_remove(counting->unseen, &g_array_index(plan->sites, struct site, i));
+    if (counting->hot)
+        hot__forget(counting->hot, plan);
+    return true;
 }
 
 void counting__note(struct counting *counting, const char *format, ...)

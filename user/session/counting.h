@@ -61,6 +61,8 @@ void counting__inherit_late(struct counting *counting, pid_t parent, pid_t child
 void counting__join_fork(struct counting *counting, pid_t parent, pid_t child);
 /* The process has replaced its program. */
 void counting__forget(struct counting *counting, pid_t pid);
+/* Lets go of a plan that has not run in this slice. False if something still refers to it. */
+bool counting__release(struct counting *counting, const struct plan *plan);
 
 G_GNUC_PRINTF(2, 3) void counting__note(struct counting *counting, const char *format, ...);
 /* Adds the counts to `out`, which is indexed by operation id, as is `leak_ns` (prober__read). */

@@ -13,29 +13,17 @@
 
 #define UNSEEN_PROCESS "a process joined the cgroup and ended before aeprof saw it"
 
-static void mark_found(const struct plan *plan, bool *found)
-{
-    for (unsigned i = 0; i < plan->sites->len; i++)
-        found[g_array_index(plan->sites, struct site, i).operation->id] = true;
-    for (unsigned i = 0; i < plan->gaps->len; i++)
-        found[g_array_index(plan->gaps, struct gap, i).operation->id] = true;
-}
-
 /* Indexed by operation id, with NULL for those that no binary has. Details go to `aside`. */
 static struct operation_profile **add_operations(struct profile *profile, struct profile *aside,
                                                  const struct survey *survey)
 {
     unsigned count = catalog__size(survey->catalog);
     struct operation_profile **out = g_new0(struct operation_profile *, count);
-    g_autoptr(GList) plans = g_hash_table_get_values(survey->plans);
-    g_autofree bool *found = g_new0(bool, count);
 
-    for (const GList *plan = plans; plan; plan = plan->next)
-        mark_found(plan->data, found);
     for (unsigned id = 0; id < count; id++) {
         const struct operation *operation = catalog__get(survey->catalog, id);
 
-        if (!found[id])
+        if (!g_hash_table_contains(survey->found, operation))
             continue;
         out[id] = profile__add_operation(role__is_detail(operation->role) ? aside : profile,
                                          operation->name, operation->label, operation->role);

@@ -12,6 +12,9 @@ struct retirement {
     struct counting *counting;
     struct sampler *sampler;
     GHashTable *obsolete_paths;
+    bool in_slices;
+    uint64_t slice_ns;   /* when the slice of the last round began */
+    GHashTable *waiting; /* the binaries with operations that were surplus in that round */
     guint timer;
 };
 
@@ -23,13 +26,19 @@ struct batch {
     struct places *places;
 };
 
-/* The counts of operations hang on their plans until the end. */
-static bool can_go(struct counting *counting, const struct binary *binary)
+/* The counts of operations hang on their plan, until the slice in which it last ran is taken. */
+static bool can_go(const struct retirement *retirement, const struct binary *binary)
 {
+    struct counting *counting = retirement->counting;
     const struct plan *plan = g_hash_table_lookup(counting->survey->plans, binary);
 
-    return !plan || (!plan->sites->len && !plan->gaps->len && !plan->bodies->len &&
-                     (!counting->hot || hot__forget(counting->hot, plan)));
+    if (!plan)
+        return true;
+    if (!plan->sites->len && !plan->gaps->len && !plan->bodies->len)
+        return (!counting->hot || !hot__was_installed(counting->hot, plan)) &&
+               counting__release(counting, plan);
+    return retirement->slice_ns != counting->roster->start_ns &&
+           g_hash_table_contains(retirement->waiting, binary) && counting__release(counting, plan);
 }
 
 static const char *path_for(struct retirement *retirement, const struct binary *binary)
@@ -109,15 +118,21 @@ static gboolean retire(void *context)
     struct survey *survey = retirement->counting->survey;
     g_autoptr(GPtrArray) surplus = binary_cache__surplus(survey->binaries);
     g_autoptr(GHashTable) paths = g_hash_table_new(NULL, NULL);
+    GHashTable *waiting = g_hash_table_new(NULL, NULL);
 
     for (unsigned i = 0; i < surplus->len; i++) {
         struct binary *binary = surplus->pdata[i];
 
-        if (can_go(retirement->counting, binary))
+        if (can_go(retirement, binary))
             g_hash_table_insert(paths, binary, (void *)path_for(retirement, binary));
+        else if (retirement->in_slices)
+            g_hash_table_add(waiting, binary);
         else
             binary_cache__pin(survey->binaries, binary);
     }
+    g_hash_table_unref(retirement->waiting);
+    retirement->waiting = waiting;
+    retirement->slice_ns = retirement->counting->roster->start_ns;
     leave_names(retirement, paths);
     for (unsigned i = 0; i < surplus->len; i++)
         if (g_hash_table_contains(paths, surplus->pdata[i]))
@@ -125,7 +140,8 @@ static gboolean retire(void *context)
     return G_SOURCE_CONTINUE;
 }
 
-struct retirement *retirement__new(struct counting *counting, struct sampler *sampler)
+struct retirement *retirement__new(struct counting *counting, struct sampler *sampler,
+                                   bool in_slices)
 {
     struct retirement *retirement = g_new(struct retirement, 1);
 
@@ -133,7 +149,11 @@ struct retirement *retirement__new(struct counting *counting, struct sampler *sa
         .counting = counting,
         .sampler = sampler,
         .obsolete_paths = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
-        .timer = g_timeout_add(INTERVAL_MS, retire, retirement),
+        .in_slices = in_slices,
+        .waiting = g_hash_table_new(NULL, NULL),
+        /* Timers of whole seconds share one wakeup. */
+        .timer = in_slices ? g_timeout_add_seconds(1, retire, retirement)
+                           : g_timeout_add(INTERVAL_MS, retire, retirement),
     };
     return retirement;
 }
@@ -144,5 +164,6 @@ void retirement__free(struct retirement *retirement)
         return;
     g_source_remove(retirement->timer);
     g_hash_table_unref(retirement->obsolete_paths);
+    g_hash_table_unref(retirement->waiting);
     g_free(retirement);
 }

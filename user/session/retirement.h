@@ -6,6 +6,10 @@
 
 struct retirement;
 
-/* It runs from GLib's default main context, where no one holds a borrowed binary or plan. */
-struct retirement *retirement__new(struct counting *counting, struct sampler *sampler);
+/*
+ * It runs from GLib's default main context, where no one holds a borrowed binary or plan.
+ * `in_slices`: the counts are taken now and then, after which binaries with operations can go too.
+ */
+struct retirement *retirement__new(struct counting *counting, struct sampler *sampler,
+                                   bool in_slices);
 void retirement__free(struct retirement *retirement);

@@ -125,8 +125,15 @@ void roster__join(struct roster *roster, pid_t pid, uint64_t time_ns)
 
     if (!member)
         return;
+    roster->joiners += !member->joined_ns;
     member->joined_ns = time_ns;
-    roster->joiners++;
+}
+
+bool roster__has_joined(const struct roster *roster, pid_t pid)
+{
+    const struct member *member = running(roster, pid);
+
+    return member && member->joined_ns;
 }
 
 void roster__fork(struct roster *roster, pid_t parent)
@@ -145,6 +152,19 @@ void roster__end(struct roster *roster, pid_t pid, GArray *probed)
     running(roster, pid)->probed = probed;
     roster->ended++;
     drop_ended(roster, MAX_ENDED);
+}
+
+bool roster__release(struct roster *roster, const struct plan *plan)
+{
+    for (const GList *link = roster->members.head; link; link = link->next) {
+        const GArray *requests = ((const struct member *)link->data)->requests;
+
+        for (unsigned i = 0; i < requests->len; i++)
+            if (g_array_index(requests, struct probe_request, i).plan == plan)
+                return false;
+    }
+    g_hash_table_remove(roster->shared, plan);
+    return true;
 }
 
 bool roster__precedes(const struct roster *roster, pid_t pid, uint64_t time_ns)

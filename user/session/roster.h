@@ -34,10 +34,13 @@ void roster__next(struct roster *roster);
 void roster__add(struct roster *roster, const struct probe_request *request);
 /* The process was running when its counting began, at that time. */
 void roster__join(struct roster *roster, pid_t pid, uint64_t time_ns);
+bool roster__has_joined(const struct roster *roster, pid_t pid);
 /* The process has made a copy of itself, which adds to the same hot counters. */
 void roster__fork(struct roster *roster, pid_t parent);
 /* The process has exited or replaced its program. Takes over `probed`. */
 void roster__end(struct roster *roster, pid_t pid, GArray *probed);
+/* Forgets a plan, unless a member has it. */
+bool roster__release(struct roster *roster, const struct plan *plan);
 
 /* Whether that was before the process joined. */
 bool roster__precedes(const struct roster *roster, pid_t pid, uint64_t time_ns);

@@ -304,7 +304,8 @@ struct session *session__start(const struct session_options *options, GError **e
         session__free(session);
         return NULL;
     }
-    session->retirement = retirement__new(session->counting, session->sampler);
+    session->retirement =
+        retirement__new(session->counting, session->sampler, options->follow_restarts);
     begin_stretch(session);
     session->started = true;
     return session;

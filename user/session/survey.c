@@ -9,6 +9,7 @@ struct survey *survey__new(const char *const *globs)
         .catalog = catalog__new(globs),
         .binaries = binary_cache__new(),
         .plans = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)plan__free),
+        .found = g_hash_table_new(NULL, NULL),
     };
     return survey;
 }
@@ -25,10 +26,22 @@ void survey__free(struct survey *survey)
     if (!survey)
         return;
     g_hash_table_unref(survey->plans);
+    g_hash_table_unref(survey->found);
     binary_cache__free(survey->binaries);
     debug_files__free(survey->debug_files);
     catalog__free(survey->catalog);
     g_free(survey);
+}
+
+static void mark_found(struct survey *survey, const struct plan *plan)
+{
+    for (unsigned i = 0; i < plan->sites->len; i++)
+        g_hash_table_add(survey->found,
+                         (void *)g_array_index(plan->sites, struct site, i).operation);
+    for (unsigned i = 0; i < plan->gaps->len; i++)
+        g_hash_table_add(survey->found, (void *)g_array_index(plan->gaps, struct gap, i).operation);
+    if (plan->sites->len)
+        binary_cache__weigh_down(survey->binaries, plan->binary);
 }
 
 const struct plan *survey__plan(struct survey *survey, struct binary *binary)
@@ -38,6 +51,7 @@ const struct plan *survey__plan(struct survey *survey, struct binary *binary)
     if (!plan) {
         plan = plan__new(survey->catalog, binary);
         g_hash_table_insert(survey->plans, binary, plan);
+        mark_found(survey, plan);
         survey->plans_made++;
     }
     return plan;

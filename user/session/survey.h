@@ -9,6 +9,7 @@ struct survey {
     struct debug_files *debug_files;
     struct binary_cache *binaries;
     GHashTable *plans; /* struct binary -> struct plan */
+    GHashTable *found; /* the operations that any plan has had, even one that has been dropped */
     uint64_t plans_made;
 };
 

@@ -23,12 +23,14 @@
 #define AGES_WHEN_OBSOLETE 10
 /* A build runs the same tools again and again, and their tables are slow to make. */
 #define MAX_IDLE_BINARIES 128
+/* Each release of a service may have a path of its own. */
+#define MAX_IDLE_HEAVY_BINARIES 4
 
 struct entry {
     struct binary *binary;
     struct file_id file;
     uint64_t last_used; /* an age */
-    bool pinned;
+    bool pinned, heavy;
 };
 
 struct binary_cache {
@@ -171,6 +173,14 @@ void binary_cache__pin(struct binary_cache *cache, const struct binary *binary)
     ((struct entry *)g_hash_table_lookup(cache->entries, binary))->pinned = true;
 }
 
+void binary_cache__weigh_down(struct binary_cache *cache, const struct binary *binary)
+{
+    struct entry *entry = g_hash_table_lookup(cache->entries, binary);
+
+    if (entry)
+        entry->heavy = true;
+}
+
 bool binary_cache__is_obsolete(const struct binary *binary)
 {
     struct stat status;
@@ -190,19 +200,21 @@ GPtrArray *binary_cache__surplus(const struct binary_cache *cache)
     g_autoptr(GList) entries =
         g_list_sort(g_hash_table_get_values(cache->entries), last_used_first);
     GPtrArray *surplus = g_ptr_array_new();
-    unsigned idle = 0, spared = 0;
+    unsigned idle = 0, spared = 0, heavy = 0;
     bool overdue = false;
 
     for (const GList *item = entries; item; item = item->next) {
         const struct entry *entry = item->data;
         uint64_t unused = cache->age - entry->last_used;
-        bool obsolete;
+        bool unwanted;
 
         if (entry->pinned || unused < AGES_IN_USE)
             continue;
-        obsolete = binary_cache__is_obsolete(entry->binary);
-        overdue |= ++idle > MAX_IDLE_BINARIES || (obsolete && unused >= AGES_WHEN_OBSOLETE);
-        if (obsolete || ++spared > MAX_IDLE_BINARIES * 3 / 4)
+        unwanted = binary_cache__is_obsolete(entry->binary);
+        overdue |= ++idle > MAX_IDLE_BINARIES || (unwanted && unused >= AGES_WHEN_OBSOLETE);
+        if (entry->heavy && !unwanted && ++heavy > MAX_IDLE_HEAVY_BINARIES)
+            overdue = unwanted = true;
+        if (unwanted || ++spared > MAX_IDLE_BINARIES * 3 / 4)
             g_ptr_array_add(surplus, entry->binary);
     }
     if (!overdue)

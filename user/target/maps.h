@@ -40,6 +40,8 @@ void binary_cache__age(struct binary_cache *cache);
 void binary_cache__mark(struct binary_cache *cache, const struct binary *binary);
 /* It is never offered for dropping again. */
 void binary_cache__pin(struct binary_cache *cache, const struct binary *binary);
+/* It takes much memory, so few of its kind are kept once they are out of use. */
+void binary_cache__weigh_down(struct binary_cache *cache, const struct binary *binary);
 /* The binaries to drop now, of those that are no longer in use. The caller frees the array. */
 GPtrArray *binary_cache__surplus(const struct binary_cache *cache);
 void binary_cache__drop(struct binary_cache *cache, const struct binary *binary);

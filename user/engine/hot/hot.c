@@ -164,18 +164,25 @@ bool hot__has_work(struct hot *hot, const struct plan *plan, struct placement_op
     return hot__image(hot, plan, options)->placement->points.list->len;
 }
 
-bool hot__forget(struct hot *hot, const struct plan *plan)
+bool hot__was_installed(const struct hot *hot, const struct plan *plan)
 {
-    for (unsigned i = hot->images->len; i-- > 0;) {
+    for (unsigned i = 0; i < hot->images->len; i++) {
         const struct image *image = hot->images->pdata[i];
 
-        if (image->plan != plan)
-            continue;
-        if (image->variants[0].layout || image->variants[1].layout)
-            return false;
-        g_ptr_array_remove_index(hot->images, i);
+        if (image->plan == plan && (image->variants[0].layout || image->variants[1].layout))
+            return true;
     }
-    return true;
+    return false;
+}
+
+void hot__forget(struct hot *hot, const struct plan *plan)
+{
+    for (unsigned i = hot->blocks->len; i-- > 0;)
+        if (g_array_index(hot->blocks, struct block, i).image->plan == plan)
+            g_array_remove_index(hot->blocks, i);
+    for (unsigned i = hot->images->len; i-- > 0;)
+        if (((const struct image *)hot->images->pdata[i])->plan == plan)
+            g_ptr_array_remove_index(hot->images, i);
 }
 
 enum sample_verdict hot__judge(const struct hot *hot, const struct process *process,

@@ -20,8 +20,9 @@ struct file_id hot__file(const struct hot *hot);
 
 /* Whether hot__install would change anything. */
 bool hot__has_work(struct hot *hot, const struct plan *plan, struct placement_options options);
-/* Lets go of a plan, so that it can be freed. False if its patches have ever been installed. */
-bool hot__forget(struct hot *hot, const struct plan *plan);
+bool hot__was_installed(const struct hot *hot, const struct plan *plan);
+/* Lets go of a plan that no process runs and that has no counts, so that it can be freed. */
+void hot__forget(struct hot *hot, const struct plan *plan);
 /* What hot__install returned for that mapping, perhaps in a parent. NULL if it has no patches. */
 const bool *hot__installed(const struct hot *hot, pid_t pid, const struct plan *plan,
                            uint64_t bias);

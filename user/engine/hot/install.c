@@ -251,19 +251,48 @@ static bool write_patches(struct hot_visit *visit, const struct image *image,
     return pages__write(visit, edits, 0, error);
 }
 
+static unsigned counter_count(const struct image *image)
+{
+    return image->placement->points.list->len * COUNTERS_PER_POINT;
+}
+
+/* The first of `count` counters in a row, from `first` on, that no variant has. */
+static unsigned free_counters(const struct hot *hot, unsigned first, unsigned count)
+{
+    for (unsigned before = UINT_MAX; before != first;) {
+        before = first;
+        for (unsigned i = 0; i < hot->images->len; i++) {
+            const struct image *image = hot->images->pdata[i];
+
+            for (size_t v = 0; v < G_N_ELEMENTS(image->variants); v++) {
+                unsigned start = image->variants[v].first_counter;
+
+                if (image->variants[v].layout && start < first + count)
+                    first = MAX(first, start + counter_count(image));
+            }
+        }
+    }
+    return first;
+}
+
 static bool prepare_variant(const struct hot_visit *visit, const struct image *image,
                             struct variant *variant, GError **error)
 {
-    unsigned counters = image->placement->points.list->len * COUNTERS_PER_POINT;
+    unsigned counters = counter_count(image), first;
     struct hot *hot = visit->hot;
 
     if (variant->layout)
         return true;
-    if (hot->frozen || hot->counters_used + counters > COUNTERS_PER_ROW)
+    /* Those of forgotten plans are used last: a fork that we never saw may still add to them. */
+    first = free_counters(hot, hot->next_counter, counters);
+    if (first + counters > COUNTERS_PER_ROW)
+        first = free_counters(hot, 0, counters);
+    if (hot->frozen || first + counters > COUNTERS_PER_ROW)
         return fail(error, ENOSPC, "more than %zu sites are asked for",
                     COUNTERS_PER_ROW / COUNTERS_PER_POINT);
-    variant->first_counter = hot->counters_used;
-    hot->counters_used += counters;
+    variant->first_counter = first;
+    hot->next_counter = first + counters;
+    hot->counters_used = MAX(hot->counters_used, hot->next_counter);
     variant->layout =
         assembly__new(image->plan->binary, image->placement, variant->first_counter, visit->setup);
     return true;

@@ -49,7 +49,8 @@ struct hot {
     GArray *held;     /* the counts when the pause or the cut began, or NULL */
     bool held_for_cut;
     bool frozen;
-    unsigned counters_used;
+    unsigned counters_used; /* one more than the highest that any variant has had */
+    unsigned next_counter;
     uint64_t next_offset;
     GPtrArray *images;
     GArray *blocks; /* struct block, by offset */

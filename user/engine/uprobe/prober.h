@@ -15,7 +15,7 @@ struct prober_options {
 /* One binary, as mapped by one process. */
 struct probe_request {
     pid_t pid;
-    const struct plan *plan; /* outlives the prober */
+    const struct plan *plan; /* outlives the slice in which the process is forgotten */
     uint64_t bias;
     /*
      * For each site of the plan: a hot counter has it, so it is only to be timed. May be NULL.

@@ -13,6 +13,12 @@
 /* Tallies are per CPU, so a large machine gets fewer. */
 #define TALLY_BYTES (16UL << 20)
 #define TRAFFIC_RING_BYTES (8U << 20)
+#define REST_NS (30 * NS_PER_SECOND)
+
+struct freed_slot {
+    unsigned slot;
+    uint64_t time_ns;
+};
 
 static struct bpf_program *handler(const struct probes_bpf *skeleton, bool follows_traffic)
 {
@@ -80,7 +86,7 @@ void programs__free(struct programs *programs)
     if (!programs)
         return;
     for (int kind = 0; kind < SLOT_KINDS; kind++)
-        g_queue_clear(&programs->slots[kind].freed);
+        g_queue_clear_full(&programs->slots[kind].freed, g_free);
     bpf_link__destroy(programs->switches);
     bpf_link__destroy(programs->forks);
     probes_bpf__destroy(programs->skeleton);
@@ -100,15 +106,17 @@ unsigned programs__room(const struct programs *programs, enum slot_kind kind)
     return slots->limit - slots->used + slots->freed.length;
 }
 
-/* A freed slot is used last, so that a probe that is slow to go cannot count for a new owner. */
+/* A freed slot rests, so that a probe that is slow to go cannot count for a new owner. */
 unsigned programs__take(struct programs *programs, enum slot_kind kind)
 {
     struct slots *slots = &programs->slots[kind];
+    struct freed_slot *oldest = g_queue_peek_head(&slots->freed);
     unsigned slot;
 
-    if (slots->used < slots->limit)
+    if (slots->used < slots->limit && (!oldest || system__now_ns() < oldest->time_ns + REST_NS))
         return slots->used++;
-    slot = GPOINTER_TO_UINT(g_queue_pop_head(&slots->freed));
+    slot = oldest->slot;
+    g_free(g_queue_pop_head(&slots->freed));
     if (kind == SLOT_TALLY)
         programs__clear(programs, MAP_TALLIES, slot);
     return slot;
@@ -116,7 +124,9 @@ unsigned programs__take(struct programs *programs, enum slot_kind kind)
 
 void programs__give_back(struct programs *programs, enum slot_kind kind, unsigned slot)
 {
-    g_queue_push_tail(&programs->slots[kind].freed, GUINT_TO_POINTER(slot));
+    const struct freed_slot freed = {slot, system__now_ns()};
+
+    g_queue_push_tail(&programs->slots[kind].freed, g_memdup2(&freed, sizeof freed));
 }
 
 static const struct bpf_map *map_of(const struct programs *programs, enum per_cpu_map map)
