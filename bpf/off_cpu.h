@@ -13,7 +13,7 @@
 #define MAX_COPY_NS 100000
 #define BACKLOG_PER_DOUBLING_NS (1 << 23)
 
-/* How many nanoseconds must pass on a CPU to pay for one that was spent on a kept wait. */
+/* How many nanoseconds must pass on a CPU to pay for one that was spent on a kept wait, or 0. */
 const volatile __u64 wait_cost_factor = 0;
 
 bool waits_paused;
@@ -140,23 +140,22 @@ static __always_inline void end_wait(struct task_struct *task, struct waiter *wa
         bpf_get_task_stack(task, arrival->kernel_stack, sizeof arrival->kernel_stack, 0);
 }
 
-SEC("?tp_btf/sched_switch")
-int on_switch(__u64 *arguments)
+/* At each switch. */
+static __always_inline void time_waits(struct task_struct *previous, struct task_struct *next,
+                                       bool preempted)
 {
-    struct task_struct *previous = (void *)arguments[1], *next = (void *)arguments[2];
     struct waiter *leaving = waiter_of(previous);
     struct waiter *coming = waiter_of(next);
     __u64 now = 0;
 
     if (leaving) {
         now = bpf_ktime_get_ns();
-        leaving->preempted = (bool)arguments[0] || previous->__state == TASK_RUNNING;
+        leaving->preempted = preempted || previous->__state == TASK_RUNNING;
         leaving->run_delay = previous->sched_info.run_delay;
         leaving->since_ns = now;
     }
     if (coming)
         end_wait(next, coming, now ?: bpf_ktime_get_ns());
-    return 0;
 }
 
 static __always_inline void draft_wait(struct draft *draft, struct task_struct *task)
@@ -266,6 +265,13 @@ int enrol_threads(struct bpf_iter__task *context)
     return 0;
 }
 
+static __always_inline void describe_other_task(struct sample_record *record,
+                                                struct task_struct *task)
+{
+    record->cgroup_id = BPF_CORE_READ(task, cgroups, dfl_cgrp, kn, id);
+    BPF_CORE_READ_STR_INTO(&record->thread_name, task, comm);
+}
+
 /* The reader copies the user stack itself: only the current task's memory can be read from here. */
 static __always_inline void write_sleeper(struct bpf_iter__task *context, struct task_struct *task,
                                           struct draft *draft)
@@ -277,8 +283,7 @@ static __always_inline void write_sleeper(struct bpf_iter__task *context, struct
     draft->stack_address = draft->user.sp - RED_ZONE;
     draft->stack_size = known_size(task, draft->stack_address) ?: SAMPLER_MAX_STACK;
     fill_header(&sleeper, draft, kernel_bytes);
-    sleeper.cgroup_id = BPF_CORE_READ(task, cgroups, dfl_cgrp, kn, id);
-    BPF_CORE_READ_STR_INTO(&sleeper.thread_name, task, comm);
+    describe_other_task(&sleeper, task);
     bpf_seq_write(context->meta->seq, &sleeper, sizeof sleeper);
 }
 

@@ -21,12 +21,13 @@ static __always_inline bool arch__in_system_call(const struct pt_regs *user)
     return (long)user->orig_ax >= 0;
 }
 
-/* Whether the system call is futex. Then sets its second and third arguments. */
+/* Whether it is inside a call of futex, and has no result yet. Then sets its second and third
+ * arguments. */
 static __always_inline bool arch__in_futex(const struct pt_regs *user, __u32 *command, __u32 *value)
 {
     *command = user->si;
     *value = user->dx;
-    return user->orig_ax == 202;
+    return user->orig_ax == 202 && (long)user->ax == -38; /* ENOSYS, from the way in */
 }
 
 static __always_inline __u64 arch__thread_pointer(struct task_struct *task)

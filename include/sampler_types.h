@@ -31,6 +31,14 @@ enum record_flag {
     RECORD_STEPPING = 1 << 2,      /* the kernel is stepping over a uprobe */
     RECORD_NO_USER_STACK = 1 << 3, /* inside exec or exit, or a worker of the kernel's */
     RECORD_LOCK_WAIT = 1 << 4,
+    RECORD_BEGAN_EARLIER = 1 << 5, /* the wait did not begin in the time that is measured */
+    RECORD_STACK_APART = 1 << 6,   /* the reader has copied the stack itself */
+};
+
+/* What the scheduler hook has done on a CPU. */
+struct lock_work {
+    __u64 switches;
+    __u64 waits; /* that may have been for a lock, of any process */
 };
 
 /* Time off the CPU that has just ended. All zero in a timer's sample. */

@@ -1,8 +1,10 @@
 #!/usr/bin/env bats
 # Idle time, atomic operations, contention and findings, against what the workloads measure.
+# shellcheck disable=SC2154 # attach.bash sets the variables
 
 bats_require_minimum_version 1.5.0
 load helpers
+load attach
 
 # assert_finding KIND SUBJECT_REGEX
 assert_finding() {
@@ -60,6 +62,27 @@ in_cycles() {
     assert_waited .contention.futex_ns
     assert_json .contention.futex_waits.value '. >= 10 and . <= 45'
     assert_json '.contention.stacks[0].stack' 'index("contend") != null'
+}
+
+@test "waits for a mutex are estimated where watching every switch would cost too much" {
+    local shape
+
+    # Many waits in a turn, and waits that span many cycles.
+    for shape in '1500 1000' '2 1000000'; do
+        # shellcheck disable=SC2086 # two arguments
+        profile --budget 1 -- "$WORKLOADS/wasteful" rush $shape
+        assert_json .contention.futex_ns \
+            ".kind == \"estimate\" and .low <= $(printed lock_wait_ns) and .high >= $(printed lock_wait_ns)"
+        assert_json '.contention.stacks[0].stack' 'index("contend") != null'
+    done
+}
+
+# bats test_tags=vm
+@test "a process that hung before aeprof came has a contended lock" {
+    start_target "$WORKLOADS/waits" hang
+    profile -p "$target" -d 0.5
+    assert_near .contention.futex_ns "$(query '.seconds * 1e9')" 20
+    assert_json '.contention.stacks[0].stack' 'index("stuck") != null'
 }
 
 @test "a spin lock is contention, and not idling" {

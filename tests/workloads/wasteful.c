@@ -22,6 +22,8 @@ static pthread_cond_t never = PTHREAD_COND_INITIALIZER;
 static pthread_barrier_t barrier;
 static pthread_spinlock_t spin_lock;
 static _Atomic uint64_t counter;
+static int there[2], back[2];
+static int rounds = ROUNDS, hold_microseconds = HOLD_MICROSECONDS;
 
 static uint64_t clock_ns(clockid_t clock)
 {
@@ -65,7 +67,7 @@ static NOINLINE void *contend(void *unused)
 {
     uint64_t waited = 0;
 
-    for (int round = 0; round < ROUNDS; round++) {
+    for (int round = 0; round < rounds; round++) {
         pthread_barrier_wait(&barrier);
         uint64_t start = clock_ns(CLOCK_MONOTONIC);
 
@@ -102,10 +104,10 @@ static NOINLINE void *park(void *unused)
 
 static void hold_mutex(void)
 {
-    for (int round = 0; round < ROUNDS; round++) {
+    for (int round = 0; round < rounds; round++) {
         pthread_mutex_lock(&mutex);
         pthread_barrier_wait(&barrier);
-        usleep(HOLD_MICROSECONDS);
+        usleep(hold_microseconds);
         pthread_mutex_unlock(&mutex);
         pthread_barrier_wait(&barrier);
     }
@@ -133,6 +135,34 @@ static void beside(void *(*other)(void *), void (*own)(void))
     pthread_join(thread, NULL);
 }
 
+static NOINLINE void *pass_bytes(void *unused)
+{
+    char byte;
+
+    while (read(there[0], &byte, 1) == 1 && write(back[1], &byte, 1) == 1)
+        continue;
+    return unused;
+}
+
+static void *rally(void *unused)
+{
+    char byte = 0;
+
+    while (write(there[1], &byte, 1) == 1 && read(back[0], &byte, 1) == 1)
+        continue;
+    return unused;
+}
+
+/* Keeps the scheduler busy until the process exits. */
+static void start_rush(void)
+{
+    pthread_t thread;
+
+    if (pipe(there) != 0 || pipe(back) != 0 || pthread_create(&thread, NULL, pass_bytes, NULL) ||
+        pthread_create(&thread, NULL, rally, NULL))
+        exit(EXIT_FAILURE);
+}
+
 static NOINLINE void *deadlock(void *unused)
 {
     pthread_mutex_lock(&mutex);
@@ -149,7 +179,7 @@ static void give_up(void)
 
 int main(int argc, char **argv)
 {
-    const char *mode = argc == 2 ? argv[1] : "";
+    const char *mode = argc >= 2 ? argv[1] : "";
 
     pthread_barrier_init(&barrier, NULL, 2);
     pthread_spin_init(&spin_lock, PTHREAD_PROCESS_PRIVATE);
@@ -160,6 +190,11 @@ int main(int argc, char **argv)
         phase("atomic_ns", synchronise);
     } else if (strcmp(mode, "mutex") == 0) {
         beside(contend, hold_mutex);
+    } else if (strcmp(mode, "rush") == 0 && argc == 4) {
+        rounds = strtol(argv[2], NULL, 10);
+        hold_microseconds = strtol(argv[3], NULL, 10);
+        start_rush();
+        beside(contend, hold_mutex);
     } else if (strcmp(mode, "spin-lock") == 0) {
         beside(contend_spinning, hold_spin_lock);
     } else if (strcmp(mode, "park") == 0) {
@@ -167,7 +202,8 @@ int main(int argc, char **argv)
     } else if (strcmp(mode, "deadlock") == 0) {
         beside(deadlock, give_up);
     } else {
-        fputs("usage: wasteful phases|mutex|spin-lock|park|deadlock\n", stderr);
+        fputs("usage: wasteful phases|mutex|spin-lock|park|deadlock|rush ROUNDS MICROSECONDS\n",
+              stderr);
         return EXIT_FAILURE;
     }
     return 0;

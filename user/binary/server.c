@@ -9,10 +9,10 @@
 #include <dlfcn.h>
 #include <elfutils/debuginfod.h>
 #include <errno.h>
-#include <signal.h>
 #include <stdatomic.h>
 
 #include "base/system.h"
+#include "base/worker.h"
 
 #define LIBRARY "libdebuginfod.so.1"
 #define MAX_SILENCE_US (2 * G_TIME_SPAN_SECOND)
@@ -74,17 +74,12 @@ static void *run(void *pointer)
 static struct download *start(GBytes *id)
 {
     struct download *download = g_atomic_rc_box_new0(struct download);
-    sigset_t all, before;
 
     download->id = g_bytes_ref(id);
     download->done = g_async_queue_new();
     download->fd = -1;
     download->heard_us = g_get_monotonic_time();
-    /* The thread inherits the mask, and must take none of the signals meant for the run. */
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    g_thread_unref(g_thread_new("debuginfod", run, g_atomic_rc_box_acquire(download)));
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    g_thread_unref(worker__start("debuginfod", run, g_atomic_rc_box_acquire(download)));
     return download;
 }
 

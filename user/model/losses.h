@@ -21,4 +21,5 @@ struct sample_counts {
     bool user_mode_only; /* time in the kernel went unsampled */
     bool has_lock_waits; /* futex waits on locks were measured */
     uint64_t lost_lock_waits;
+    uint64_t lock_cycle_ns; /* 0 if they were watched throughout, or else once in at most this */
 };

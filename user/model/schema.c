@@ -236,7 +236,8 @@ static const struct shape sample_counts = {FIELDS(
     PLAIN("wait_weight_ns", wait_weight_ns, MAX),
     PLAIN("user_mode_only", user_mode_only, SUM),
     PLAIN("has_lock_waits", has_lock_waits, ALL),
-    PLAIN("lost_lock_waits", lost_lock_waits, SUM))};
+    PLAIN("lost_lock_waits", lost_lock_waits, SUM),
+    PLAIN("lock_cycle_ns", lock_cycle_ns, MAX))};
 #undef ROW
 
 #define ROW struct process_node

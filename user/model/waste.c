@@ -270,6 +270,30 @@ static struct figure of_lock_waits(const struct profile *profile, double value, 
     return figure;
 }
 
+/* Where they were watched by turns, a thread could have waited for three cycles unseen. */
+static struct figure lock_time(const struct profile *profile, struct waited waited)
+{
+    struct figure ns = of_lock_waits(profile, waited.ns, waited.variance);
+
+    if (!profile->samples.lock_cycle_ns || !figure__known(ns))
+        return ns;
+    return figure__estimate(ns.value, ns.low,
+                            ns.value +
+                                hypot(ns.high - ns.value, 3.0 * profile->samples.lock_cycle_ns));
+}
+
+static struct figure lock_count(const struct profile *profile, struct waited waited)
+{
+    struct figure count = of_lock_waits(profile, waited.count, waited.count_variance);
+
+    if (waited.ns > 0 && !waited.count)
+        return figure__at_least(1, "a wait began before it could be seen");
+    if (profile->samples.lock_cycle_ns && count.kind == FIGURE_EXACT)
+        return figure__at_least(count.value, "the machine switched tasks so often that waits were "
+                                             "watched for only a part of the time");
+    return count;
+}
+
 static int longest_first(const void *a, const void *b)
 {
     const struct stall *left = a, *right = b;
@@ -298,14 +322,13 @@ static void add_stalls(struct waste *waste, const struct profile *profile)
         struct waited waited = stall->waited;
         bool slept = stall->kind == STALL_FUTEX;
 
-        stall->ns = slept ? of_lock_waits(profile, waited.ns, waited.variance)
-                          : time_of(profile, stall->samples, 0);
-        stall->count = slept ? of_lock_waits(profile, waited.count, waited.count_variance)
+        stall->ns = slept ? lock_time(profile, waited) : time_of(profile, stall->samples, 0);
+        stall->count = slept ? lock_count(profile, waited)
                              : figure__absent("spinning is sampled, not counted");
     }
     g_array_sort(waste->stalls, longest_first);
-    waste->futex_waits = of_lock_waits(profile, all.count, all.count_variance);
-    waste->stalled_ns[STALL_FUTEX] = of_lock_waits(profile, all.ns, all.variance);
+    waste->futex_waits = lock_count(profile, all);
+    waste->stalled_ns[STALL_FUTEX] = lock_time(profile, all);
     waste->stalled_ns[STALL_SPIN_LOCK] = waste->total.spin_lock;
     waste->stalled_ns[STALL_BACKPRESSURE] = waste->total.backpressure;
 }

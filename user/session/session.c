@@ -16,6 +16,8 @@
 #define LEAST_PROBE_SHARE 0.25
 /* With --off-cpu, the stacks of waits get this share of it. */
 #define WAIT_SHARE 0.2
+/* The scheduler hook has little of it, because every process pays. */
+#define HOOK_SHARE 0.1
 
 struct session {
     struct session_options options;
@@ -180,6 +182,7 @@ static bool start_engines(struct session *session, GError **error)
         .binaries = session->survey->binaries,
         .context = session,
         .wait_budget = options->off_cpu ? options->budget * WAIT_SHARE : 0,
+        .hook_budget = options->exact ? 0 : options->budget * HOOK_SHARE,
         .judge = judge,
         .leave_stub = leave_stub,
         .on_code = on_code,
@@ -211,7 +214,8 @@ static bool start_engines(struct session *session, GError **error)
     if ((patches_running || (options->command && options->patch != PATCH_NEVER)) &&
         !(hot = hot__new(error)))
         return false;
-    probing.budget = MAX(options->budget - sampling.wait_budget - sampler__cost(options->frequency),
+    probing.budget = MAX(options->budget - MAX(sampling.wait_budget, sampling.hook_budget) -
+                             sampler__cost(options->frequency),
                          options->budget * LEAST_PROBE_SHARE);
     session->counting = counting__new(session->survey, prober__new(&probing), hot, !options->exact,
                                       patches_running);

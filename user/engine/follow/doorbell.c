@@ -4,7 +4,6 @@
 #include <glib-unix.h>
 #include <glob.h>
 #include <linux/futex.h>
-#include <signal.h>
 #include <stdatomic.h>
 #include <sys/eventfd.h>
 #include <sys/syscall.h>
@@ -12,6 +11,7 @@
 #include <unistd.h>
 
 #include "base/system.h"
+#include "base/worker.h"
 
 #define PHASE_MASK 3U
 
@@ -157,15 +157,11 @@ static gboolean on_event(int fd, G_GNUC_UNUSED GIOCondition condition, void *dat
 struct doorbell *doorbell__new(const struct doorbell_options *options)
 {
     struct doorbell *doorbell = g_new0(struct doorbell, 1);
-    sigset_t all, before;
 
     doorbell->options = *options;
     doorbell->event = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     doorbell->source = g_unix_fd_add(doorbell->event, G_IO_IN, on_event, doorbell);
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    doorbell->listener = g_thread_new("doorbell", listen_for_rings, doorbell);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    doorbell->listener = worker__start("doorbell", listen_for_rings, doorbell);
     return doorbell;
 }
 

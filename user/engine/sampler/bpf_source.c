@@ -35,6 +35,7 @@ struct bpf_source {
     struct source_options options;
     struct sampler_bpf *programs;
     struct ring *ring;
+    struct lock_waits *lock_waits;
     GArray *timers;
     uint64_t until_ns;
     GThread *detacher;
@@ -55,9 +56,8 @@ static size_t ring_bytes(const struct source_options *options)
     return 1UL << g_bit_storage(CLAMP(wanted, MIN_RING_BYTES, MAX_RING_BYTES) - 1);
 }
 
-static void hand_on(void *context, const struct sample_record *record)
+static struct sample sample_of(const struct sample_record *record)
 {
-    struct bpf_source *source = context;
     struct sample sample = {
         .time_ns = record->time_ns,
         .pid = record->pid,
@@ -78,7 +78,27 @@ static void hand_on(void *context, const struct sample_record *record)
         sample.stack_size = record->stack_size;
         sample.stack_limited = record->stack_size >= SAMPLER_MAX_STACK;
     }
-    if (record->wait.weight_ns)
+    return sample;
+}
+
+static void on_lock_wait(void *context, const struct sample_record *record, struct waited waited)
+{
+    const struct source_options *options = context;
+    struct sample sample = sample_of(record);
+
+    sample.activity = ACTIVITY_CONTENDING;
+    sample.waited = waited;
+    options->on_sample(options->context, &sample, record->thread_name, off_cpu__cost_ns(record));
+}
+
+static void hand_on(void *context, const struct sample_record *record)
+{
+    struct bpf_source *source = context;
+    struct sample sample = sample_of(record);
+
+    if (record->flags & RECORD_LOCK_WAIT)
+        lock_waits__deliver(source->lock_waits, record);
+    else if (record->wait.weight_ns)
         off_cpu__deliver(&source->options, record, &sample);
     else
         source->options.on_sample(source->options.context, &sample, record->thread_name,
@@ -138,11 +158,16 @@ static bool load(struct bpf_source *source)
     programs->rodata->own_pid = getpid();
     choose_scope(programs, source->options.everything);
     programs->rodata->wakeup_bytes = room / 4;
+    lock_waits__prepare(programs);
     if (source->options.wait_budget)
         off_cpu__prepare(programs, source->options.wait_budget);
     if (bpf_map__set_max_entries(programs->maps.samples, room) != 0 ||
         sampler_bpf__load(programs) != 0 || sampler_bpf__attach(programs) != 0 ||
         (source->options.wait_budget && !off_cpu__attach(programs)))
+        return false;
+    source->lock_waits = lock_waits__new(&(struct lock_waits_options){
+        programs, source->options.hook_budget, on_lock_wait, &source->options});
+    if (!source->lock_waits)
         return false;
     source->ring = ring__new(ring_fd(source), room, LONGEST_RECORD);
     return source->ring &&
@@ -175,6 +200,7 @@ static void free_source(struct source *base)
 
     if (source->detacher)
         g_thread_join(source->detacher);
+    lock_waits__free(source->lock_waits);
     g_array_unref(source->timers);
     ring__free(source->ring);
     sampler_bpf__destroy(source->programs);
@@ -190,6 +216,8 @@ static bool add(struct source *base, pid_t pid, enum target_mode mode, GError **
         return fail(error, errno, "cannot sample process %d (%m): name at most %d processes", pid,
                     SAMPLER_MAX_PROCESSES);
     source->has_new_targets = true;
+    if (mode != TARGET_WAITING)
+        lock_waits__enrol(source->lock_waits);
     return true;
 }
 
@@ -240,12 +268,11 @@ static void cut_waits(struct source *base, bool keep)
 {
     struct bpf_source *source = own(base);
 
-    if (!keep)
-        lock_waits__restart(source->programs);
+    lock_waits__cut(source->lock_waits, keep);
     if (!source->options.wait_budget)
         return;
     if (keep && !source->programs->bss->waits_paused)
-        off_cpu__cut(source->programs, hand_on, source);
+        off_cpu__list(source->programs->links.cut_waits, hand_on, source);
     else
         off_cpu__restart(source->programs);
 }
@@ -264,12 +291,15 @@ static void pause_timers(struct source *base, bool paused)
 
     perf_event__enable_all(source->timers, !paused);
     pause_waits(source, paused);
-    lock_waits__pause(source->programs, paused, hand_on, source);
+    lock_waits__pause(source->lock_waits, paused);
 }
 
-static void *detach(void *programs)
+static void *detach(void *context)
 {
-    sampler_bpf__detach(programs);
+    struct bpf_source *source = context;
+
+    lock_waits__stop(source->lock_waits);
+    sampler_bpf__detach(source->programs);
     return NULL;
 }
 
@@ -281,7 +311,7 @@ static void stop(struct source *base)
     pause_timers(base, true);
     /* Leaving a tracepoint can wait 70 ms for the kernel, and the report need not. */
     if (!source->detacher)
-        source->detacher = g_thread_new("detacher", detach, source->programs);
+        source->detacher = g_thread_new("detacher", detach, source);
 }
 
 static bool read_ring(struct source *base, uint64_t until_ns)
@@ -292,9 +322,12 @@ static bool read_ring(struct source *base, uint64_t until_ns)
         off_cpu__enrol(source->programs);
     source->has_new_targets = false;
     source->until_ns = until_ns;
-    for (int i = 0; i < READ_ATTEMPTS; i++)
-        if (ring__read(source->ring, deliver, source))
+    for (int i = 0; i < READ_ATTEMPTS; i++) {
+        if (ring__read(source->ring, deliver, source)) {
+            lock_waits__flush(source->lock_waits, until_ns);
             return true;
+        }
+    }
     return false;
 }
 
@@ -311,6 +344,7 @@ static struct source_totals totals(struct source *source, G_GNUC_UNUSED bool tho
         .lost_samples = programs->bss->lost_samples,
         .lost_waits = programs->bss->lost_waits,
         .lost_lock_waits = programs->bss->lost_lock_waits,
+        .lock_cycle_ns = lock_waits__cycle_ns(own(source)->lock_waits),
         .lost_processes = programs->bss->lost_processes,
         .unseen_processes = programs->bss->unseen_processes,
     };

@@ -23,7 +23,6 @@ void off_cpu__prepare(struct sampler_bpf *programs, double budget)
     bool has_tracepoint = kernel_types__has_tracepoint("sched_exit_tp");
     struct bpf_program *wanted[] = {
         has_tracepoint ? programs->progs.on_arrival : programs->progs.on_arrival_probed,
-        programs->progs.on_switch,
         programs->progs.enrol_child,
         programs->progs.enrol_program,
         programs->progs.enrol_threads,
@@ -60,7 +59,6 @@ bool off_cpu__attach(struct sampler_bpf *programs)
 {
     programs->links.on_arrival = attach_arrival(programs);
     return programs->links.on_arrival &&
-           attach(programs->progs.on_switch, &programs->links.on_switch) &&
            attach(programs->progs.enrol_child, &programs->links.enrol_child) &&
            attach(programs->progs.enrol_program, &programs->links.enrol_program) &&
            attach(programs->progs.enrol_threads, &programs->links.enrol_threads) &&
@@ -69,7 +67,7 @@ bool off_cpu__attach(struct sampler_bpf *programs)
 
 /* The variance is Horvitz and Thompson's for independent draws, which strata can only improve on.
  */
-static struct waited part_of(const struct wait_record *wait, uint64_t part_ns)
+struct waited off_cpu__waited(const struct wait_record *wait, uint64_t part_ns)
 {
     double scale = (double)wait->weight_ns / (wait->blocked_ns + wait->runnable_ns);
     double ns = part_ns * scale;
@@ -80,20 +78,25 @@ static struct waited part_of(const struct wait_record *wait, uint64_t part_ns)
                            .count_variance = scale * fabs(scale - 1)};
 }
 
+uint64_t off_cpu__cost_ns(const struct sample_record *record)
+{
+    return record->cost_ns + record->wait.switches * SWITCH_COST_NS;
+}
+
 void off_cpu__deliver(const struct source_options *options, const struct sample_record *record,
                       struct sample *sample)
 {
     const uint64_t parts[] = {[ACTIVITY_BLOCKED] = record->wait.blocked_ns,
                               [ACTIVITY_RUNNABLE] = record->wait.runnable_ns};
-    uint64_t cost_ns = record->cost_ns + record->wait.switches * SWITCH_COST_NS;
+    uint64_t cost_ns = off_cpu__cost_ns(record);
 
     for (enum activity activity = ACTIVITY_BLOCKED; activity < G_N_ELEMENTS(parts); activity++) {
         struct sample part = *sample;
 
         if (!parts[activity])
             continue;
-        part.activity = record->flags & RECORD_LOCK_WAIT ? ACTIVITY_CONTENDING : activity;
-        part.waited = part_of(&record->wait, parts[activity]);
+        part.activity = activity;
+        part.waited = off_cpu__waited(&record->wait, parts[activity]);
         options->on_sample(options->context, &part, record->thread_name, cost_ns);
         cost_ns = 0;
     }
@@ -139,10 +142,10 @@ static void copy_user_stack(struct sample_record *record)
     record->stack_size = MAX(size, 0);
 }
 
-void off_cpu__cut(struct sampler_bpf *programs,
-                  void (*visit)(void *context, const struct sample_record *record), void *context)
+void off_cpu__list(const struct bpf_link *link,
+                   void (*visit)(void *context, const struct sample_record *record), void *context)
 {
-    AUTO_CLOSE int iterator = bpf_iter_create(bpf_link__fd(programs->links.cut_waits));
+    AUTO_CLOSE int iterator = bpf_iter_create(bpf_link__fd(link));
     g_autofree struct sample_record *record = g_malloc(sizeof *record + SAMPLER_MAX_STACK);
 
     while (next_record(iterator, record)) {

@@ -246,6 +246,7 @@ static bool open_source(struct sampler *sampler, GError **error)
         .wakeups = sampler->wakeups,
         .cgroup = sampler->options.cgroup,
         .wait_budget = sampler->options.wait_budget,
+        .hook_budget = sampler->options.wait_budget ? 0 : sampler->options.hook_budget,
         .on_sample = on_sample,
         .context = sampler,
     };
@@ -410,7 +411,7 @@ static void drain_before_waits(struct sampler *sampler)
 void sampler__collect_waits(struct sampler *sampler)
 {
     drain_before_waits(sampler);
-    if (sampler->options.wait_budget)
+    if (sampler->source->cut_waits)
         sampler->source->cut_waits(sampler->source, true);
 }
 
@@ -478,6 +479,7 @@ struct sample_counts sampler__counts(const struct sampler *sampler)
     counts.lost_events = lost_events(sampler) - sampler->earlier_lost_events;
     counts.lost_waits = totals(sampler).lost_waits - sampler->at_reset.lost_waits;
     counts.lost_lock_waits = totals(sampler).lost_lock_waits - sampler->at_reset.lost_lock_waits;
+    counts.lock_cycle_ns = totals(sampler).lock_cycle_ns;
     counts.user_mode_only = totals(sampler).user_mode_only;
     counts.has_lock_waits = !sampler__bpf_error(sampler);
     counts.has_waits = sampler->options.wait_budget > 0;

@@ -16,6 +16,8 @@ struct sampler_options {
     bool leisurely; /* wake seldom, at the price of hearing late of new code; see sampler__hurry */
     /* The share of a CPU that the stacks of waits may cost. With 0, waits are not timed. */
     double wait_budget;
+    /* The share of any CPU that the scheduler hook may take. With 0, it is never taken out. */
+    double hook_budget;
     void *context;
     /* Called before unwinding. It may change sample->user, to move a sample out of a stub. */
     enum sample_verdict (*judge)(void *context, const struct process *process,

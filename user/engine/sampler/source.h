@@ -10,9 +10,9 @@ struct source_options {
     struct perf_event_attr event; /* the timer, or what takes its place */
     unsigned frequency;           /* of the timer, or 0 */
     bool everything;
-    int wakeups;        /* an epoll set, which is told when a buffer is filling up */
-    bool cgroup;        /* everything in one is sampled: see set_cgroup */
-    double wait_budget; /* see sampler_options */
+    int wakeups;                     /* an epoll set, which is told when a buffer is filling up */
+    bool cgroup;                     /* everything in one is sampled: see set_cgroup */
+    double wait_budget, hook_budget; /* see sampler_options */
     /* `cost_ns` is how long the sample took to make, if that is known. */
     void (*on_sample)(void *context, struct sample *sample, const char *thread_name,
                       uint64_t cost_ns);
@@ -21,6 +21,7 @@ struct source_options {
 
 struct source_totals {
     uint64_t lost_samples, lost_waits, lost_lock_waits;
+    uint64_t lock_cycle_ns;    /* see sample_counts */
     uint64_t lost_processes;   /* children that were not followed: there were too many at once */
     uint64_t unseen_processes; /* of the cgroup: they ended before they were added */
     bool user_mode_only;

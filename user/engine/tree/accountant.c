@@ -5,10 +5,10 @@
 #include <bpf/libbpf.h>
 #include <errno.h>
 #include <glib-unix.h>
-#include <signal.h>
 #include <sys/epoll.h>
 
 #include "base/system.h"
+#include "base/worker.h"
 #include "engine/bpf_support.h"
 #include "engine/kernel_types.h"
 #include "engine/tree/family.h"
@@ -66,17 +66,6 @@ static void *load_in_thread(void *data)
     return NULL;
 }
 
-/* Signals are for the main thread. */
-static void start_worker(struct accountant *accountant, GThreadFunc work)
-{
-    sigset_t all, before;
-
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    accountant->worker = g_thread_new("tree", work, accountant);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-}
-
 static void join_worker(struct accountant *accountant)
 {
     if (accountant->worker)
@@ -97,7 +86,7 @@ struct accountant *accountant__new(pid_t root, char *const *arguments)
                                              .command = accountant->command};
     accountant->wakeups = -1;
     if (bpf_support__check(&accountant->error))
-        start_worker(accountant, load_in_thread);
+        accountant->worker = worker__start("tree", load_in_thread, accountant);
     return accountant;
 }
 
@@ -201,7 +190,7 @@ void accountant__stop(struct accountant *accountant)
     g_clear_pointer(&accountant->family, family__free);
     /* Leaving a tracepoint can wait for the kernel, and the report need not. */
     if (!accountant->error)
-        start_worker(accountant, detach);
+        accountant->worker = worker__start("tree", detach, accountant);
 }
 
 void accountant__free(struct accountant *accountant)
