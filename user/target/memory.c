@@ -15,11 +15,21 @@
 #define PAGE_SWAPPED (1ULL << 62)
 #define PAGE_OF_FILE (1ULL << 61)
 
-int memory__open(pid_t pid)
+static int open_memory(pid_t pid, int access)
 {
     g_autofree char *path = g_strdup_printf("/proc/%d/mem", threads__living(pid));
 
-    return open(path, O_RDWR | O_CLOEXEC);
+    return open(path, access | O_CLOEXEC);
+}
+
+int memory__open(pid_t pid)
+{
+    return open_memory(pid, O_RDWR);
+}
+
+int memory__open_to_read(pid_t pid)
+{
+    return open_memory(pid, O_RDONLY);
 }
 
 bool memory__read(int memory, uint64_t address, void *bytes, size_t size)

@@ -7,6 +7,8 @@
 
 /* A descriptor, or -1. It stays with the program that runs now, even after an exec or an exit. */
 int memory__open(pid_t pid);
+/* For another user's process, this takes CAP_DAC_READ_SEARCH and not CAP_DAC_OVERRIDE. */
+int memory__open_to_read(pid_t pid);
 bool memory__read(int memory, uint64_t address, void *bytes, size_t size);
 bool memory__write(int memory, uint64_t address, const void *bytes, size_t size);
 

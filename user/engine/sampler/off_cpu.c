@@ -135,7 +135,7 @@ void off_cpu__restart(struct sampler_bpf *programs)
 
 static void copy_user_stack(struct sample_record *record)
 {
-    AUTO_CLOSE int memory = memory__open(record->tid);
+    AUTO_CLOSE int memory = memory__open_to_read(record->tid);
     ssize_t size = pread(memory, record->stack, MIN(record->stack_size, SAMPLER_MAX_STACK),
                          record->stack_address);
 

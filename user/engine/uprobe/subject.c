@@ -36,7 +36,7 @@ static void group__free(void *data)
 struct subject *subject__new(const struct probe_request *request)
 {
     pid_t tid = threads__living(request->pid);
-    int memory = memory__open(tid);
+    int memory = memory__open_to_read(tid);
     struct subject *subject;
 
     if (memory < 0)
