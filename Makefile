@@ -69,7 +69,8 @@ clean: ## remove everything that was built
 	$(RM) -r $(BUILD)
 
 help: ## list the targets
-	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' $(filter-out %.d,$(MAKEFILE_LIST)) | expand -t 12
+	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' $(filter-out %.d,$(MAKEFILE_LIST)) | expand -t 14
 
 include tests/tests.mk
+include packaging/packaging.mk
 -include $(OBJECTS:.o=.d) $(SKELETONS:.skel.h=.bpf.d)
