@@ -3,7 +3,7 @@
 set -eu
 
 usage() {
-    echo "usage: $0 [--test] [--vm] [--lint] [--bench]"
+    echo "usage: $0 [--test] [--vm] [--lint] [--bench] [--deb] [--test-install]"
     echo "Installs the packages to build aeprof, and those for each make target that is named."
 }
 
@@ -12,6 +12,8 @@ packages="make gcc libc6-dev clang pkg-config libbpf-dev libelf-dev libdw-dev li
     libprotobuf-c-dev protobuf-c-compiler libmicrohttpd-dev libdeflate-dev"
 test_packages="nodejs protobuf-compiler xz-utils dwz libc6-dbg python3 g++ lld binutils libcmocka-dev bats jq procps libcap2-bin tmux strace curl openssl"
 bench_packages="jq curl procps bpftrace bpfcc-tools uftrace"
+test_packages="$test_packages bash-completion zsh fish mandoc"
+install_packages="dpkg-dev debootstrap git e2fsprogs iproute2 prometheus"
 vm_packages="qemu-system-x86 busybox-static xz-utils"
 lint_packages="g++ clang-format clang-tidy shellcheck libcmocka-dev node-typescript"
 
@@ -32,6 +34,8 @@ for option; do
     --vm) packages="$packages $test_packages $vm_packages" ;;
     --lint) packages="$packages $lint_packages" ;;
     --bench) packages="$packages $bench_packages" ;;
+    --deb) packages="$packages dpkg-dev" ;;
+    --test-install) packages="$packages $test_packages $vm_packages $install_packages" ;;
     -h | --help) usage && exit 0 ;;
     *) usage >&2 && exit 2 ;;
     esac

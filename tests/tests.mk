@@ -34,7 +34,7 @@ demo: all $(WORKLOADS)/actors-gcc-O2 ## profile the bundled actor program
 
 include tests/bench/bench.mk
 
-LINTED = $(sort $(shell find $(wildcard bpf include tests user vmlinux) -type f))
+LINTED = $(sort $(shell find $(wildcard bpf deploy include packaging tests user vmlinux) -type f))
 TIDIED = $(patsubst %,$(BUILD)/tidy/%.passed,$(filter %.c %.cc,$(LINTED)))
 
 lint: lint-format lint-shell lint-script lint-tidy ## check formatting, C, shell and JavaScript code
