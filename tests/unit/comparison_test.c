@@ -216,6 +216,20 @@ static void a_doubtful_csv_is_refused(G_GNUC_UNUSED void **state)
         assert_null(read_csv(forms[i]));
 }
 
+static void a_csv_wider_than_a_spreadsheet_is_refused(G_GNUC_UNUSED void **state)
+{
+    g_autofree char *commas = g_strnfill(16384 - 5, ',');
+    g_autofree char *widest = g_strconcat(HEADER "0,a,1,1,1", commas, NULL);
+    g_autofree char *wider = g_strconcat(widest, ",", NULL);
+    struct digest *digest = read_csv(widest);
+    g_autoptr(GError) error = NULL;
+
+    assert_non_null(digest);
+    assert_null(csv__read(wider, strlen(wider), &error));
+    assert_non_null(strstr(error->message, "row 2 has more than 16384 fields"));
+    digest__free(digest);
+}
+
 static void a_compact_line_is_read_whole_or_not_at_all(G_GNUC_UNUSED void **state)
 {
     g_autoptr(GRand) random = g_rand_new_with_seed(6);
@@ -255,6 +269,7 @@ int main(void)
         cmocka_unit_test(a_sampled_csv_has_the_noise_of_its_samples),
         cmocka_unit_test(a_spreadsheet_changes_no_value),
         cmocka_unit_test(a_doubtful_csv_is_refused),
+        cmocka_unit_test(a_csv_wider_than_a_spreadsheet_is_refused),
         cmocka_unit_test(a_compact_line_is_read_whole_or_not_at_all),
     };
 

@@ -91,11 +91,14 @@ static void impossible_files_are_refused(G_GNUC_UNUSED void **state)
         {"{\"process_tree\":{\"nodes\":{\"rows\":2,\"parent\":[4294967295,1]}}}", "'parent'"},
         {"{\"frames\":{\"rows\":2,\"name\":[\"one\"]}}", "'name'"},
         {"{\"frames\":{\"rows\":4000000000}}", "'frames'"},
+        {"{\"operations\":{\"rows\":1000000}}", "more rows than it holds"},
     };
 
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++)
         assert_refused(PARTS(HEADER, HEAD, cases[i][0], END), cases[i][1]);
     assert_refused(PARTS(HEADER, "{\"core_count\":4000000000}", END), "'core_count'");
+    assert_refused(PARTS(HEADER, "{\"core_count\":16384,\"operations\":{\"rows\":99}}", END),
+                   "more rows than it holds");
     assert_refused(PARTS("{\"format\":\"aeprof recording\",\"version\":2}"), "use a newer aeprof");
     assert_refused(PARTS("{}"), "is not a recording");
     assert_refused(PARTS(HEADER, HEAD), "is cut off");

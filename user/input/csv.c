@@ -7,6 +7,8 @@
 
 #define BYTE_ORDER_MARK "\ufeff"
 #define MAX_NUMBER 1e30
+/* As many as a spreadsheet has. */
+#define MAX_FIELDS 16384
 /* How far avg_cycles may be from the total over the count: a spreadsheet may round all three. */
 #define ROUNDED_SHARE 0.011
 #define ROUNDED_CYCLES 0.51
@@ -180,7 +182,12 @@ static void on_field(void *text, size_t size, void *context)
 {
     struct reader *reader = context;
 
-    g_ptr_array_add(reader->cells, g_strstrip(g_utf8_make_valid(size ? text : "", (gssize)size)));
+    if (reader->cells->len == MAX_FIELDS && !reader->error)
+        error__set(&reader->error, EFBIG, "row %u has more than %d fields; remove the spare ones",
+                   reader->row + 1, MAX_FIELDS);
+    if (!reader->error)
+        g_ptr_array_add(reader->cells,
+                        g_strstrip(g_utf8_make_valid(size ? text : "", (gssize)size)));
 }
 
 static void on_row(int ending, void *context)
@@ -254,11 +261,12 @@ struct digest *csv__read(const char *bytes, size_t size, GError **error)
         bytes += strlen(BYTE_ORDER_MARK);
         size -= strlen(BYTE_ORDER_MARK);
     }
-    for (const char *delimiter = ",;\t|"; *delimiter && !reader.has_header; delimiter++) {
+    for (const char *delimiter = ",;\t|"; *delimiter && !reader.has_header && !reader.error;
+         delimiter++) {
         reader.delimiter = *delimiter;
         parse(&reader, bytes, size);
     }
-    if (!reader.has_header)
+    if (!reader.has_header && !reader.error)
         error__set(&reader.error, EINVAL,
                    "it is no recording, no compact line, and no UTF-8 CSV with the columns "
                    "core,operation,count,total_cycles,avg_cycles; give one of those");

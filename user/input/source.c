@@ -19,7 +19,7 @@ static struct digest *read_summary(const char *path, GError **error)
     if (!text) {
         if (cause->code == EFBIG)
             error__set(error, EFBIG,
-                       "it is no recording, and a CSV may have %d MB at most; check its name",
+                       "it is no recording, and a CSV may have %d MiB at most; check its name",
                        MAX_TEXT_MB);
         else
             g_propagate_error(error, g_steal_pointer(&cause));

@@ -11,6 +11,12 @@
 #define MAX_ROWS 1000000 /* of one table */
 #define MAX_DEPTH 65536
 #define MAX_TREE_DEPTH 32768
+/*
+ * Columns may be left out, so a few bytes could claim millions of rows. Of what the writer makes,
+ * a figure grows the most, at about 10 times.
+ */
+#define MAX_GROWTH 256
+#define FREE_BYTES (256 << 10)
 
 static void decode(struct decoder *decoder, const struct field *field, void *row,
                    const json_t *value);
@@ -27,6 +33,8 @@ static bool reserve(struct decoder *decoder, uint64_t bytes)
     decoder->bytes += bytes;
     if (decoder->bytes > RECORDING_MAX_BYTES && !decoder->error)
         error__set(&decoder->error, EFBIG, "it would take more than 2 GiB of memory");
+    if (decoder->bytes > FREE_BYTES + MAX_GROWTH * decoder->text_bytes && !decoder->error)
+        error__set(&decoder->error, EFBIG, "it claims far more rows than it holds");
     return !decoder->error;
 }
 

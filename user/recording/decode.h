@@ -11,8 +11,9 @@
 
 struct decoder {
     struct profile *profile;
-    uint64_t bytes; /* of the model so far */
-    GError *error;  /* the first; after one, the profile is only fit to be freed */
+    uint64_t text_bytes; /* of the parts so far, which the caller adds up */
+    uint64_t bytes;      /* of the model so far */
+    GError *error;       /* the first; after one, the profile is only fit to be freed */
 };
 
 /* The first part sets every field, to its default if need be. Later ones only add to lists. */

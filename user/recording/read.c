@@ -68,6 +68,7 @@ static unsigned read_parts(struct reading *reading, struct decoder *decoder)
 
         if (!part)
             break;
+        decoder->text_bytes += reading->text->len;
         decoder__add(decoder, part, count == 0);
         ended = json_is_true(json_object_get(part, "end"));
     }
