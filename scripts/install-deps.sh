@@ -12,7 +12,7 @@ packages="make gcc libc6-dev clang pkg-config libbpf-dev libelf-dev libdw-dev li
     libprotobuf-c-dev protobuf-c-compiler libmicrohttpd-dev libdeflate-dev"
 test_packages="nodejs protobuf-compiler xz-utils dwz libc6-dbg python3 g++ lld binutils libcmocka-dev bats jq procps libcap2-bin tmux strace curl openssl"
 bench_packages="jq curl procps bpftrace bpfcc-tools uftrace"
-test_packages="$test_packages bash-completion zsh fish mandoc"
+test_packages="$test_packages bash-completion zsh fish mandoc libclang-rt-dev"
 install_packages="dpkg-dev debootstrap git e2fsprogs iproute2 prometheus"
 vm_packages="qemu-system-x86 busybox-static xz-utils"
 lint_packages="g++ clang-format clang-tidy shellcheck libcmocka-dev node-typescript"

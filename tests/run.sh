@@ -2,6 +2,7 @@
 # Runs the cmocka programs and .bats files that are named, and ends with "N passed, N failed".
 # A test that is skipped, crashes, runs out of time or is never reached has failed.
 # With TAGS, only the bats tests that have those tags run.
+# With SANITIZED, each report that a sanitizer makes in any process counts as a failed test.
 set -uo pipefail
 
 export BATS_TEST_TIMEOUT=${BATS_TEST_TIMEOUT:-120}
@@ -12,7 +13,17 @@ passed=0
 failed=0
 failures=()
 log=$(mktemp)
-trap 'rm -f "$log"' EXIT
+reports=$(mktemp -d)
+trap 'rm -rf "$log" "$reports"' EXIT
+
+if [[ ${SANITIZED:-} ]]; then
+    # shellcheck source=sanitizers.bash
+    source "$(dirname "$0")/sanitizers.bash"
+    # Files, because the keeper has no standard error and a test may expect aeprof to fail.
+    chmod 1777 "$reports"
+    ASAN_OPTIONS+=:log_path=$reports/report
+    UBSAN_OPTIONS+=:log_path=$reports/report
+fi
 
 # Prints how many tests passed and failed in the TAP output of a suite that exited with status $1.
 tally() {
@@ -29,7 +40,7 @@ tally() {
 }
 
 run_suite() {
-    local suite=$1 command=("$PROGRAM_TIMEOUT" "$1") status good bad
+    local suite=$1 command=("$PROGRAM_TIMEOUT" "$1") status good bad report
 
     [[ $suite == *.bats ]] &&
         command=("$BATS_FILE_TIMEOUT" bats --tap --timing --print-output-on-failure
@@ -43,6 +54,11 @@ run_suite() {
     wait "$running"
     status=$?
     read -r good bad < <(tally "$status")
+    for report in "$reports"/*; do
+        [[ -f $report ]] || continue
+        cat "$report" && rm "$report"
+        bad=$((bad + 1))
+    done
     passed=$((passed + good))
     failed=$((failed + bad))
     ((bad == 0)) || failures+=("$suite: $bad failed, exit status $status")

@@ -34,6 +34,8 @@ demo: all $(WORKLOADS)/actors-gcc-O2 ## profile the bundled actor program
 
 include tests/bench/bench.mk
 
+include tests/fuzz/fuzz.mk
+
 LINTED = $(sort $(shell find $(wildcard bpf deploy include packaging tests user vmlinux) -type f))
 TIDIED = $(patsubst %,$(BUILD)/tidy/%.passed,$(filter %.c %.cc,$(LINTED)))
 

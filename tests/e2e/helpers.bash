@@ -3,7 +3,7 @@
 
 E2E=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
 BUILD=${BUILD:-$E2E/../../build}
-AEPROF=$BUILD/aeprof
+AEPROF=${AEPROF:-$BUILD/aeprof}
 WORKLOADS=$BUILD/tests/workloads
 export AEPROF WORKLOADS
 unset DEBUGINFOD_URLS # some distributions set it, and no test may depend on the network

@@ -59,7 +59,8 @@ static bool parse_line(const char *line, struct mapping *mapping)
     *mapping = (struct mapping){0};
     if (sscanf(line, "%" SCNx64 "-%" SCNx64 " %4c %" SCNx64 " %x:%x %" SCNu64 " %n",
                &mapping->start, &mapping->end, access, &mapping->offset, &major, &minor,
-               &mapping->file.inode, &path_at) != 7)
+               &mapping->file.inode, &path_at) != 7 ||
+        mapping->start >= mapping->end)
         return false;
     mapping->file.device = makedev(major, minor);
     mapping->writable = access[1] == 'w';
@@ -68,22 +69,27 @@ static bool parse_line(const char *line, struct mapping *mapping)
     return true;
 }
 
-static GArray *read_maps(const char *path)
+GArray *maps__parse(FILE *file)
 {
-    FILE *file = fopen(path, "re");
+    GArray *mappings = g_array_new(false, false, sizeof(struct mapping));
     g_autofree char *line = NULL;
     struct mapping mapping;
     size_t capacity = 0;
-    GArray *mappings;
 
-    if (!file)
-        return NULL;
-    mappings = g_array_new(false, false, sizeof(mapping));
     g_array_set_clear_func(mappings, clear_mapping);
     while (getline(&line, &capacity, file) > 0)
         if (parse_line(line, &mapping))
             g_array_append_val(mappings, mapping);
-    fclose(file);
+    return mappings;
+}
+
+static GArray *read_maps(const char *path)
+{
+    FILE *file = fopen(path, "re");
+    GArray *mappings = file ? maps__parse(file) : NULL;
+
+    if (file)
+        fclose(file);
     return mappings;
 }
 

@@ -1,6 +1,7 @@
 /* The memory mappings of a process, and the binaries behind them. */
 #pragma once
 
+#include <stdio.h>
 #include <sys/types.h>
 
 #include "binary/debug_files.h"
@@ -25,6 +26,8 @@ struct mapping {
 
 /* Every mapping of a process or thread, by address: struct mapping, owning the paths. */
 GArray *maps__read(pid_t pid, GError **error);
+/* The same, from text in the form of /proc/PID/maps. */
+GArray *maps__parse(FILE *file);
 
 /* Opens each file once, however many processes map it, and keeps it until it is dropped. */
 struct binary_cache;
