@@ -40,7 +40,7 @@ fish_offers() {
 zsh_offers() {
     cat >.zshrc <<'END'
 fpath=("$ROOT/share/zsh/site-functions" $fpath)
-autoload -U compinit && compinit -u -d dump
+autoload -U compinit && compinit -u -d "$PWD/dump"
 compadd() {
     local -a found
     [[ ${@[1,(i)(-|--)]} == *-[OAD]\ * ]] || { builtin compadd -O found "$@"; print -l -- $found >>offers; }

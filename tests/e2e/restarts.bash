@@ -2,8 +2,6 @@
 # A service that is started again and again, and what an agent says of it.
 # shellcheck disable=SC2154 # serve.bash sets the variables
 
-ACTORS=$WORKLOADS/actors-gcc-O2
-
 # in_cgroup DIRECTORY COMMAND...
 in_cgroup() {
     echo "$BASHPID" >"$1/cgroup.procs"

@@ -6,6 +6,8 @@ load helpers
 load serve
 load restarts
 
+ACTORS=$WORKLOADS/actors-gcc-O2
+
 setup_file() {
     GROUP=$(findmnt -n -f -t cgroup2 -o TARGET)/aeprof-restarts-$$
     export GROUP
