@@ -11,7 +11,8 @@ $(BUILD)/tests/unit/%: tests/unit/%.c $(LIBRARY)
 -include $(UNIT_TESTS:=.d)
 
 # Loading BPF programs takes root. Building never does.
-AS_ROOT := $(if $(filter 0,$(shell id -u)),,sudo) env -u SUDO_UID BUILD=$(abspath $(BUILD)) BPFTOOL=$(BPFTOOL)
+SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
+AS_ROOT := $(SUDO) env -u SUDO_UID BUILD=$(abspath $(BUILD)) BPFTOOL=$(BPFTOOL)
 TESTS ?= $(UNIT_TESTS) $(wildcard tests/e2e/*.bats)
 
 .PHONY: test test-vm soak demo bench lint lint-format lint-shell lint-script lint-tidy
@@ -28,9 +29,10 @@ test-vm: all workloads ## run the tests tagged vm on Debian's kernel, under emul
 soak: all $(WORKLOADS)/vigilant ## attach 1,000 times to a target that checks itself
 	$(AS_ROOT) tests/soak.sh 1000
 
-demo: all $(WORKLOADS)/actors-gcc-O2 ## profile the bundled actor program
-	$(AS_ROOT) $(BUILD)/aeprof --csv $(BUILD)/demo.csv --folded $(BUILD)/demo.folded \
-		-- $(WORKLOADS)/actors-gcc-O2 --messages 30000000 mix
+demo: all $(WORKLOADS)/actors-gcc-O2 ## profile the bundled actor program, and draw its flame graph
+	$(SUDO) $(BUILD)/aeprof --csv $(BUILD)/demo.csv --folded $(BUILD)/demo.folded \
+		--html $(BUILD)/demo.html -- $(WORKLOADS)/actors-gcc-O2 --messages 30000000 mix
+	@echo 'Open $(abspath $(BUILD))/demo.html in a browser for the flame graph.'
 
 include tests/bench/bench.mk
 

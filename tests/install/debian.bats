@@ -68,14 +68,15 @@ assert_unit_works() {
 @test "a clone works by the README's first commands, for a user with sudo" {
     git clone -q --bare --no-local "$TREE" root/work/aeprof.git
     awk '/^```/ { if (inside) exit; inside = 1; next } inside' "$TREE/README.md" >root/work/readme.sh
-    printf '#!/bin/sh\nexec sudo ~/aeprof/build/aeprof "$@"\n' >root/work/aeprof
+    printf '#!/bin/sh\nexec sudo aeprof "$@"\n' >root/work/aeprof
     inside 'apt-get -qq update; apt-get -qq install --no-install-recommends git sudo
         useradd -m user; echo "user ALL=(ALL) NOPASSWD: ALL" >/etc/sudoers.d/user
         chmod +x aeprof; chown -R user .
         runuser -l user -c "set -e; git clone -q file:///work/aeprof.git; cd aeprof
-            bash -e /work/readme.sh; sudo make install; cd /work; ./both.sh ./aeprof"
-        /usr/local/bin/aeprof --version'
+            bash -e /work/readme.sh; cd /work; ./both.sh ./aeprof"'
     assert_both root/work
+    grep -q mailbox_send root/home/user/aeprof/build/demo.html
+    [ -z "$(find root/home/user/aeprof -user root)" ]
 }
 
 @test "the systemd unit follows a service across a restart, also with --patch and TLS" {

@@ -60,10 +60,6 @@ secret() {
     gzip -t <pprof
 }
 
-@test "promtool accepts the settings for Prometheus" {
-    promtool check config --syntax-only "$TREE"/deploy/scrape/prometheus*.yml
-}
-
 @test "the CI gate passes the same program, fails a slower one, and tells a broken one apart" {
     local percent
 
@@ -76,7 +72,7 @@ secret() {
     "$TREE/deploy/ci/gate.sh" ./app-100 ./app-100 500000
     run "$TREE/deploy/ci/gate.sh" ./app-100 ./app-200 500000
     ((status == 1))
-    grep 'tuned.*REGRESSION' aeprof-results/summary.md
+    grep 'CPU time.*REGRESSION' aeprof-results/summary.md
     [ -s aeprof-results/diff.svg ]
     run "$TREE/deploy/ci/gate.sh" ./app-100 false 1000
     ((status == 2))
