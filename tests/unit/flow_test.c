@@ -8,6 +8,7 @@
 #undef fail /* base/error.h has its own */
 
 #include "arch/registers.h"
+#include "engine/hot/windows.h"
 #include "site_counter.h"
 
 /* Each `std` marks an instruction that is also reached by falling through. */
@@ -37,6 +38,9 @@ __asm__(".pushsection .text\n"
         "begin shape_split\n jz shape_split.cold\n cld\n 1: ret\n finish shape_split\n"
         "begin shape_split.cold\n jc 1b\n call abort@PLT\n finish shape_split.cold\n"
         "begin shape_tiny\n ret\n finish shape_tiny\n"
+        "begin shape_outer\n .byte 0xb8\n"
+        "  .type shape_inner, @function\n shape_inner: mov $0x90909090, %eax\n ret\n"
+        "finish shape_inner\n finish shape_outer\n"
         ".globl shape_loop\n"
         "begin shape_loop\n dec %edi\n jnz shape_loop\n ret\n finish shape_loop\n"
         ".popsection\n");
@@ -93,6 +97,23 @@ static void padding_follows_a_tiny_function(void **state)
     flow__free(flow);
 }
 
+/* shape_inner starts at the second byte of shape_outer's first instruction. */
+static void patches_share_no_byte(void **state)
+{
+    struct flow *flows[] = {flow_of(*state, "shape_outer"), flow_of(*state, "shape_inner")};
+
+    for (int first = 0; first < 2; first++) {
+        struct windows *windows = windows__new(true);
+
+        assert_int_not_equal(windows__cost(windows, flows[first], 0), WINDOW_IMPOSSIBLE);
+        windows__cover(windows, flows[first], 0);
+        assert_int_equal(windows__cost(windows, flows[!first], 0), WINDOW_IMPOSSIBLE);
+        windows__free(windows);
+    }
+    flow__free(flows[0]);
+    flow__free(flows[1]);
+}
+
 static void loop_to_the_entry_is_no_call(void **state)
 {
     struct catalog *catalog = catalog__new((const char *[]){"shape_loop", NULL});
@@ -146,6 +167,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(hidden_targets_are_entered),
         cmocka_unit_test(cold_piece_is_part_of_the_graph),
         cmocka_unit_test(padding_follows_a_tiny_function),
+        cmocka_unit_test(patches_share_no_byte),
         cmocka_unit_test(loop_to_the_entry_is_no_call),
         cmocka_unit_test(partial_writes_kill_nothing),
     };
@@ -153,7 +175,7 @@ int main(int argc, char **argv)
     if (argc == 2 && strcmp(argv[1], "loop") == 0) {
         shape_loop(7);
         shape_loop(3);
-        return 0;
+        _exit(0); /* a leak checker cannot run under ptrace */
     }
     return cmocka_run_group_tests(tests, open_self, close_self);
 }

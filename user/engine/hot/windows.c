@@ -13,7 +13,7 @@ enum {
 struct windows {
     bool running;
     GPtrArray *all;
-    GHashTable *by_address; /* of each instruction that a window holds */
+    GHashTable *by_address; /* of each byte that a window holds */
 };
 
 struct choice {
@@ -57,9 +57,15 @@ const struct window *windows__at(const struct windows *windows, uint64_t address
     return g_hash_table_lookup(windows->by_address, (void *)address);
 }
 
+/* Of any of its bytes: functions that overlap may decode them as different instructions. */
 static struct window *holder(const struct windows *windows, const struct flow *flow, uint32_t node)
 {
-    return (struct window *)windows__at(windows, flow->nodes[node].instruction.address);
+    const struct instruction *instruction = &flow->nodes[node].instruction;
+    const struct window *window = NULL;
+
+    for (unsigned i = 0; !window && i < instruction->length; i++)
+        window = windows__at(windows, instruction->address + i);
+    return (struct window *)window;
 }
 
 static bool stores_data(const struct instruction *instruction)
@@ -192,7 +198,10 @@ void windows__cover(struct windows *windows, const struct flow *flow, uint32_t n
     }
     window->first = MIN(window->first, choice.first);
     window->last = MAX(window->last, choice.last);
-    for (uint32_t i = choice.first; i <= choice.last; i++)
-        g_hash_table_insert(windows->by_address, (void *)flow->nodes[i].instruction.address,
-                            window);
+    for (uint32_t i = choice.first; i <= choice.last; i++) {
+        const struct instruction *instruction = &flow->nodes[i].instruction;
+
+        for (unsigned byte = 0; byte < instruction->length; byte++)
+            g_hash_table_insert(windows->by_address, (void *)(instruction->address + byte), window);
+    }
 }

@@ -21,7 +21,7 @@ void windows__free(struct windows *windows);
 unsigned windows__cost(const struct windows *windows, const struct flow *flow, uint32_t node);
 /* Makes a window hold `node`, whose cost must not be WINDOW_IMPOSSIBLE. */
 void windows__cover(struct windows *windows, const struct flow *flow, uint32_t node);
-/* The window that holds the instruction at `address`, or NULL. */
+/* The window that holds the byte at `address`, or NULL. */
 const struct window *windows__at(const struct windows *windows, uint64_t address);
 
 uint64_t window__address(const struct window *window);
