@@ -8,6 +8,9 @@ $(BUILD)/tests/unit/%: tests/unit/%.c $(LIBRARY)
 	@mkdir -p $(@D)
 	$(CC) $(SOURCE_FLAGS) $(CFLAGS) -MMD -MP $(LDFLAGS) -o $@ $< $(LIBRARY) $(LDLIBS) -lcmocka
 
+# schema_test reads the model's types from this file's debug info.
+$(BUILD)/user/model/schema.c.o: private override CFLAGS += -g -fno-eliminate-unused-debug-types
+
 -include $(UNIT_TESTS:=.d)
 
 # Loading BPF programs takes root. Building never does.
@@ -15,7 +18,9 @@ SUDO := $(if $(filter 0,$(shell id -u)),,sudo)
 AS_ROOT := $(SUDO) env -u SUDO_UID BUILD=$(abspath $(BUILD)) BPFTOOL=$(BPFTOOL)
 TESTS ?= $(UNIT_TESTS) $(wildcard tests/e2e/*.bats)
 
-.PHONY: test test-vm soak demo bench lint lint-format lint-shell lint-script lint-tidy
+.PHONY: unit-tests test test-vm soak demo bench lint lint-format lint-shell lint-script lint-tidy
+
+unit-tests: $(UNIT_TESTS)
 
 test: all workloads $(filter-out %.bats,$(TESTS)) ## run the tests (TESTS=... picks some)
 	@$(AS_ROOT) tests/run.sh $(TESTS)

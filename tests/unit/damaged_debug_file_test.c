@@ -6,6 +6,7 @@
 
 #include "binary/debug_files.h"
 #include "discover/plan.h"
+#include "workload.h"
 
 #define SEED 7
 #define ROUNDS 150
@@ -14,7 +15,7 @@
 
 static char *workload(void)
 {
-    return g_strdup_printf("%s/tests/workloads/actors-gcc-O2", g_getenv("BUILD") ?: "build");
+    return workload__path("actors-gcc-O2");
 }
 
 /* Each section and the headers are as likely as any other, since the small ones matter most. */

@@ -8,6 +8,7 @@
 #undef fail /* base/error.h has its own */
 
 #include "site_counter.h"
+#include "workload.h"
 
 /* How much of the truth a build must give. What it gives must always be exact. */
 enum demand {
@@ -23,7 +24,9 @@ struct variant {
 
 static char *workload(const char *variant)
 {
-    return g_strdup_printf("%s/tests/workloads/actors-%s", getenv("BUILD") ?: "build", variant);
+    g_autofree char *name = g_strconcat("actors-", variant, NULL);
+
+    return workload__path(name);
 }
 
 static struct plan *plan_of(struct catalog *catalog, const char *path)

@@ -17,6 +17,7 @@
 #include "base/system.h"
 #include "engine/sampler/perf_event.h"
 #include "engine/sampler/sampler.h"
+#include "workload.h"
 
 #define FREQUENCY 999
 
@@ -48,13 +49,12 @@ static void on_code(G_GNUC_UNUSED void *context, G_GNUC_UNUSED pid_t pid,
 
 static int set_up(G_GNUC_UNUSED void **state)
 {
-    const char *build = g_getenv("BUILD") ? g_getenv("BUILD") : "build";
     struct sampler_options options = {.frequency = FREQUENCY, .judge = judge, .on_code = on_code};
     g_autoptr(GError) error = NULL;
 
     memset(&run, 0, sizeof run);
-    run.program = g_build_filename(build, "tests/workloads/sampled", NULL);
-    run.plugin = g_build_filename(build, "tests/workloads/libplugin.so", NULL);
+    run.program = workload__path("sampled");
+    run.plugin = workload__path("libplugin.so");
     options.binaries = run.binaries = binary_cache__new();
     run.sampler = sampler__new(&options, &error);
     if (error)

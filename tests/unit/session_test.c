@@ -14,6 +14,7 @@
 
 #include "base/system.h"
 #include "session/session.h"
+#include "workload.h"
 
 #define CALLS 1000
 
@@ -48,9 +49,7 @@ static double work(const struct child *child)
 
 static struct child start_child(void)
 {
-    g_autofree char *self = g_file_read_link("/proc/self/exe", NULL);
-    g_autofree char *folder = g_path_get_dirname(self);
-    g_autofree char *path = g_build_filename(folder, "../workloads/obedient", NULL);
+    g_autofree char *path = workload__path("obedient");
     struct child child;
     int output;
 

@@ -14,6 +14,7 @@
 #include "base/system.h"
 #include "model/history.h"
 #include "session/session.h"
+#include "workload.h"
 
 struct trial {
     char *folder;
@@ -34,15 +35,14 @@ static char *file_of(const struct trial *trial, const char *name)
 
 static struct trial prepare(const char *arguments, unsigned slice_ms)
 {
-    g_autofree char *self = g_file_read_link("/proc/self/exe", NULL);
-    g_autofree char *tests = g_path_get_dirname(self), *line = NULL;
+    g_autofree char *actors = workload__path("actors-gcc-O2"), *line = NULL;
     struct trial trial = {.folder = g_dir_make_tmp(NULL, NULL),
                           .history = history__new(),
                           .slice_ms = slice_ms,
                           .output = -1};
 
-    line = g_strdup_printf("'%s/../workloads/actors-gcc-O2' --truth %s/truth --types %s/types %s",
-                           tests, trial.folder, trial.folder, arguments);
+    line = g_strdup_printf("'%s' --truth %s/truth --types %s/types %s", actors, trial.folder,
+                           trial.folder, arguments);
     assert_true(g_shell_parse_argv(line, NULL, &trial.command, NULL));
     return trial;
 }

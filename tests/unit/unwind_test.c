@@ -236,10 +236,12 @@ static void on_timer(int number)
 
 __attribute__((noinline)) static void spin_at_depth(int levels)
 {
+    static const struct itimerval soon = {.it_value.tv_usec = 5000}; /* keeps the frames small */
+
     if (levels)
         spin_at_depth(levels - 1);
     else
-        setitimer(ITIMER_VIRTUAL, &(struct itimerval){.it_value.tv_usec = 5000}, NULL);
+        setitimer(ITIMER_VIRTUAL, &soon, NULL);
     while (!interrupted)
         continue;
 }
