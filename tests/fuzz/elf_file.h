@@ -63,8 +63,8 @@ size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t room, unsigned
     }
     for (size_t left = 1 + draw(&seed, 4); left > 0; left--) {
         struct part part = g_array_index(parts, struct part, draw(&seed, parts->len));
-        size_t start = draw(&seed, part.size);
-        size_t length = MIN(part.size - start, 1 + draw(&seed, WINDOW_BYTES));
+        size_t start = draw(&seed, part.size), wanted = 1 + draw(&seed, WINDOW_BYTES);
+        size_t length = MIN(part.size - start, wanted);
 
         LLVMFuzzerMutate(data + part.offset + start, length, length);
     }

@@ -5,6 +5,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
+#include <sys/mman.h>
 
 /* libFuzzer calls the first two, and provides the third. */
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
@@ -15,6 +16,14 @@ size_t LLVMFuzzerMutate(uint8_t *data, size_t size, size_t room);
 static inline size_t draw(unsigned *state, size_t limit)
 {
     return limit ? (size_t)rand_r(state) % limit : 0;
+}
+
+/* The name of a file in memory, the same at each call. */
+static inline const char *scratch_path(void)
+{
+    static char *path;
+
+    return path ?: (path = g_strdup_printf("/proc/self/fd/%d", memfd_create("input", 0)));
 }
 
 /* Replaces the content of a file that the code under test opens by name. */

@@ -2,8 +2,6 @@
  * Recordings, through to every output, a merge and a comparison. Each line of the input is packed
  * as one part, so that changes get past the checksums. Input that is packed already is left so.
  */
-#include <sys/mman.h>
-
 #include "base/gzip.h"
 #include "model/merge.h"
 #include "output/format.h"
@@ -13,12 +11,11 @@
 
 /* A sound recording, to merge and compare with. */
 static struct profile *other;
-static char path[64];
 
 static struct profile *read_input(const uint8_t *data, size_t size)
 {
     const uint8_t *end = data + size;
-    FILE *file = rewrite(path);
+    FILE *file = rewrite(scratch_path());
 
     if (size && *data == '\x1f')
         data += fwrite(data, 1, size, file);
@@ -27,7 +24,7 @@ static struct profile *read_input(const uint8_t *data, size_t size)
         gzip__write(data, newline - data, file);
     }
     fclose(file);
-    return recording__read(path, &(const char *){NULL}, NULL);
+    return recording__read(scratch_path(), &(const char *){NULL}, NULL);
 }
 
 static void write_formats(const struct profile *profile)
@@ -51,11 +48,11 @@ static void write_formats(const struct profile *profile)
 static void check_saving(const struct profile *profile)
 {
     g_autoptr(GError) error = NULL;
-    FILE *file = rewrite(path);
+    FILE *file = rewrite(scratch_path());
 
     recording__write(profile, file);
     fclose(file);
-    profile__free(recording__read(path, NULL, &error));
+    profile__free(recording__read(scratch_path(), NULL, &error));
     g_assert_no_error(error);
 }
 
@@ -91,7 +88,6 @@ static void set_up(void)
     g_autofree char *text = NULL;
     gsize size;
 
-    g_snprintf(path, sizeof(path), "/proc/self/fd/%d", memfd_create("recording", 0));
     g_assert_true(g_file_get_contents(seed, &text, &size, NULL));
     other = read_input((uint8_t *)text, size);
     g_assert_nonnull(other);

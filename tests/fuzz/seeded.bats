@@ -25,6 +25,10 @@ fuzz() {
     fuzz maps 4000 100
 }
 
+@test "tokens and addresses" {
+    fuzz serve 10000 50
+}
+
 @test "site selection" {
     fuzz sites 1000 2000
 }

@@ -59,6 +59,13 @@ maps() {
 	EOF
 }
 
+serve() {
+    printf 'Bearer one\n# a comment\none\n\n two \n' >"$seeds/bearer"
+    printf 'basic %s\n\xef\xbb\xbfone\r\n' "$(printf user:one | base64)" >"$seeds/basic"
+    printf '127.0.0.1:9477\none' >"$seeds/ipv4"
+    printf '[::1]:0\none' >"$seeds/ipv6"
+}
+
 sites() {
     local actors=$workloads/actors
 
@@ -97,6 +104,7 @@ case $fuzzer in
 recording) recording ;;
 summary) summary ;;
 maps) maps ;;
+serve) serve ;;
 sites) sites ;;
 marks) marks ;;
 unwind) unwind ;;

@@ -136,29 +136,11 @@ static void on_connection(void *context, struct MHD_Connection *connection, void
         request__free(*request);
 }
 
-/* The caller frees it. HTTP lets a scheme have any case, which the library's reader does not. */
-static char *offered_token(const struct request *request)
-{
-    const char *header = request__header(request, MHD_HTTP_HEADER_AUTHORIZATION);
-    g_auto(GStrv) words = g_strsplit(header ?: "", " ", 2);
-    g_autofree char *decoded = NULL, *pair = NULL;
-    gsize size;
-
-    if (g_strv_length(words) < 2)
-        return NULL;
-    if (!g_ascii_strcasecmp(words[0], "Bearer"))
-        return g_strdup(g_strstrip(words[1]));
-    if (g_ascii_strcasecmp(words[0], "Basic"))
-        return NULL;
-    decoded = (char *)g_base64_decode(words[1], &size);
-    pair = g_strndup(decoded, size);
-    return strlen(pair) == size && strchr(pair, ':') ? g_strdup(strchr(pair, ':') + 1) : NULL;
-}
-
 static bool has_token(const struct request *request)
 {
     struct http *http = request->http;
-    g_autofree char *offered = offered_token(request);
+    const char *header = request__header(request, MHD_HTTP_HEADER_AUTHORIZATION);
+    g_autofree char *offered = header ? tokens__offered(header) : NULL;
     g_autoptr(GError) error = NULL;
 
     if (!offered)

@@ -1,4 +1,4 @@
-/* Reads a token file, and compares tokens. */
+/* Reads tokens from a file and from a request, and compares them. */
 #include "serve/tokens.h"
 
 #include <errno.h>
@@ -68,6 +68,24 @@ bool tokens__refresh(struct tokens *tokens, GError **error)
     else if (load(tokens, error))
         return true;
     return name_the_file(tokens, error);
+}
+
+/* HTTP lets a scheme have any case, which libmicrohttpd's reader does not. */
+char *tokens__offered(const char *authorization)
+{
+    g_auto(GStrv) words = g_strsplit(authorization, " ", 2);
+    g_autofree char *decoded = NULL, *pair = NULL;
+    gsize size;
+
+    if (g_strv_length(words) < 2)
+        return NULL;
+    if (!g_ascii_strcasecmp(words[0], "Bearer"))
+        return g_strdup(g_strstrip(words[1]));
+    if (g_ascii_strcasecmp(words[0], "Basic"))
+        return NULL;
+    decoded = (char *)g_base64_decode(words[1], &size);
+    pair = g_strndup(decoded, size);
+    return strlen(pair) == size && strchr(pair, ':') ? g_strdup(strchr(pair, ':') + 1) : NULL;
 }
 
 /* The time that it takes does not tell how much of a guess was right. */

@@ -12,3 +12,6 @@ void tokens__free(struct tokens *tokens);
 /* Reads the file again, unless it is a pipe. After a failure, no token is accepted. */
 bool tokens__refresh(struct tokens *tokens, GError **error);
 bool tokens__accept(const struct tokens *tokens, const char *offered);
+
+/* The bearer token or the password in an Authorization header, or NULL. The caller frees it. */
+char *tokens__offered(const char *authorization);
