@@ -12,6 +12,9 @@
 #define SAME_TRAP_NS 350
 #define MAX_DELAY_TURNS 200
 #define CALLS_TO_JUDGE 64
+/* All of the time, in the scheduler's averages. */
+#define ALL_TIME 1024
+#define MOST_STRETCH 32
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
@@ -230,6 +233,21 @@ static __always_inline bool time_call(const struct pt_regs *regs, const struct p
     return too_short;
 }
 
+/*
+ * How long this thread takes over `cpu_ns` of work, given how much of late it has waited for a CPU.
+ * On a crowded machine, probes can take all the time that it gets, and still little of a burst's.
+ */
+static __always_inline __u64 stretched(__u64 cpu_ns)
+{
+    const struct task_struct *task = bpf_get_current_task_btf();
+    __u64 left;
+
+    if (!bpf_core_field_exists(task->se.avg))
+        return cpu_ns;
+    left = less(ALL_TIME, less(task->se.avg.runnable_avg, task->se.avg.util_avg));
+    return cpu_ns * ALL_TIME / (left > ALL_TIME / MOST_STRETCH ? left : ALL_TIME / MOST_STRETCH);
+}
+
 static __always_inline void add_debt(__u64 *debt_ns, __u64 *time_ns, __u64 now, __u64 leak,
                                      __u64 cost_ns)
 {
@@ -252,7 +270,7 @@ static __always_inline bool over_budget(const struct probe *probe, const struct 
         if (cpu->burst_open_ns != group->open_ns)
             cpu->burst_cost_ns = 0;
         cpu->burst_open_ns = group->open_ns;
-        cpu->burst_cost_ns += cost_ns - group->delay_ns;
+        cpu->burst_cost_ns += cost_ns;
         return cpu->burst_cost_ns > settings.burst_ns + group->warm_up_ns / 2;
     }
     if (group->mode == GROUP_UNLIMITED)
@@ -298,7 +316,7 @@ static __always_inline int handle(struct pt_regs *regs, const bool follows_traff
         trip = time_call(regs, probe, group, now, trap_ns, new_cost_ns);
 
     if (now >= group->open_ns && now < group->close_ns) {
-        __u64 cost_ns = trap_ns + group->delay_ns;
+        __u64 cost_ns = group->mode == GROUP_BURST ? stretched(trap_ns) : trap_ns;
 
         if (now >= group->open_ns + group->warm_up_ns) {
             if (probe->kind < PROBE_ASK)
@@ -306,7 +324,7 @@ static __always_inline int handle(struct pt_regs *regs, const bool follows_traff
             else if (probe->kind < PROBE_ENTRY)
                 watch(regs, probe, group, now);
             tally->hits++;
-            tally->cost_ns += cost_ns;
+            tally->cost_ns += cost_ns + group->delay_ns;
             if (group->reads_gauges)
                 read_gauges(group->open_ns, tally->value[QUANTITY_COUNT]);
         }

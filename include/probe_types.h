@@ -76,7 +76,8 @@ struct group_state {
 struct tally {
     __s64 value[QUANTITIES];
     __u64 hits;
-    __u64 cost_ns; /* of those hits, as if no other probe shared their traps */
+    /* Of those hits, as if no other probe shared their traps. In a burst, it is wall time. */
+    __u64 cost_ns;
     __u64 debt_ns, debt_time_ns;
 };
 

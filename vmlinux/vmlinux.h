@@ -119,10 +119,20 @@ struct sched_info {
     unsigned long long run_delay;
 };
 
+struct sched_avg {
+    unsigned long runnable_avg;
+    unsigned long util_avg;
+};
+
+struct sched_entity {
+    struct sched_avg avg;
+};
+
 struct task_struct {
     unsigned int __state;
     int on_cpu;
     int exit_state;
+    struct sched_entity se;
     struct sched_info sched_info;
     struct css_set *cgroups;
     struct bpf_local_storage *bpf_storage;

@@ -44,6 +44,26 @@ true_count() {
     assert_near 'operation("actor_step").count' "$(true_count actor_step)" 10
 }
 
+@test "a saturated program that gets a quarter of a CPU is not taken for one with time to spare" {
+    start_target taskset -c 0 "$WORKLOADS/flood" 0 400000 1500
+    for _ in {1..3}; do in_background taskset -c 0 sha256sum /dev/zero; done
+    attach --func event
+    kill -USR1 "$target"
+    wait "$target"
+    wait "$profiler"
+    assert_json 'operation("event").count' '.kind == "absent" and (.why | test("changes the program"))'
+}
+
+@test "a flood that falls between the bursts is allowed for, or the count is withheld" {
+    start_target "$WORKLOADS/flood" 2 2400000
+    attach --func event
+    kill -USR1 "$target"
+    wait "$target"
+    wait "$profiler"
+    assert_json 'operation("event").count' "(.kind | IN(\"absent\", \"lower_bound\")) or
+        .high >= $(awk '$1 == "calls" { print $2 }' output)"
+}
+
 # bats test_tags=vm
 @test "a saturated program with no such counter has its count withheld" {
     profile --no-patch --func cost_50 -- "$WORKLOADS/costs" 50 "$(scaled 40000000)"

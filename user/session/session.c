@@ -217,6 +217,7 @@ static bool start_engines(struct session *session, GError **error)
     probing.budget = MAX(options->budget - MAX(sampling.wait_budget, sampling.hook_budget) -
                              sampler__cost(options->frequency),
                          options->budget * LEAST_PROBE_SHARE);
+    probing.sample_period_ns = sampler__period_ns(session->sampler);
     session->counting = counting__new(session->survey, prober__new(&probing), hot, !options->exact,
                                       patches_running);
     if (sampler__bpf_error(session->sampler))

@@ -69,6 +69,7 @@ struct figure flux__count(const struct flux *flux, const struct coverage *covera
         return figure__at_least(flux__seen(flux), "its traffic is too hot to follow all the time, "
                                                   "and too brief or uneven for an estimate; run "
                                                   "for longer, or use --exact");
+    rest.high += rest.value * unseen->hidden;
     return figure__add(figure__exact(flux->steady), rest);
 }
 

@@ -3,6 +3,7 @@
 
 #include "base/system.h"
 #include "engine/uprobe/calibration.h"
+#include "engine/uprobe/lookout.h"
 #include "target/threads.h"
 
 /* How far steady probes may run ahead of the budget: some 3,000 hits. */
@@ -38,7 +39,9 @@
 #define WAS_SPIKE                                                                                  \
     "a spike made it too hot to probe for a moment; use --patch, or launch the program under "     \
     "aeprof"
-
+#define WAS_FLOOD                                                                                  \
+    "samples show a flood that no burst of probes met; use --patch, or launch the program under "  \
+    "aeprof"
 #define GAVE_WAY                                                                                   \
     "probing every handler would exceed the budget; use --patch, or launch the program under "     \
     "aeprof"
@@ -108,6 +111,8 @@ static void set_phase(struct group *group, enum group_phase phase)
         g_ptr_array_add(governor->hot, group);
     else if (was_hot && !is_hot(group))
         g_ptr_array_remove_fast(governor->hot, group);
+    if (is_hot(group) != was_hot)
+        lookout__watch(group, is_hot(group));
     set_leak(governor);
 }
 
@@ -294,13 +299,11 @@ static gboolean on_burst_due(void *data)
 /* The share of the time that the steady probes leave for bursts. */
 static double burst_budget(struct governor *governor)
 {
-    uint64_t now = system__now_ns(), cost_ns = 0;
+    uint64_t now = system__now_ns();
 
     if (now > governor->measured_ns + MEASURING_NS) {
-        g_autofree struct cpu_state *cpus = programs__read(governor->programs, MAP_CPUS, 0);
+        uint64_t cost_ns = programs__costs(governor->programs).steady_cost_ns;
 
-        for (unsigned cpu = 0; cpu < governor->programs->cpu_count; cpu++)
-            cost_ns += cpus[cpu].steady_cost_ns;
         governor->steady_load = (double)(cost_ns - MIN(cost_ns, governor->steady_cost_ns)) /
                                 (now - governor->measured_ns);
         governor->steady_cost_ns = cost_ns;
@@ -420,15 +423,18 @@ static bool is_hopeless(const struct group *group)
 }
 
 /* A burst that was cut met a flood, and nothing says how large that was, or how many it missed. */
-static void judge_load(struct group *group, bool cut, bool cool)
+static void judge_load(struct group *group, bool cut, double busiest_ns)
 {
+    bool cool = busiest_ns < (double)burst_length_ns(group) * group->governor->options.budget / 8;
+
     group->cool_in_a_row = cool ? group->cool_in_a_row + 1 : 0;
     group->unseen.saturated |= cut && group->purpose != PURPOSE_TIME;
     /* Whatever tripped it was over before a burst could measure it. */
     if (group->is_new && cool)
         group->unseen.missed = WAS_SPIKE;
     group->is_new = false;
-    group->bursts++;
+    /* One in which the thread got no CPU says nothing of its gauges. */
+    group->bursts += !group->unseen.saturated || busiest_ns > 0;
 }
 
 static void on_burst_end(struct group *group)
@@ -460,7 +466,7 @@ static void on_burst_end(struct group *group)
         stream__end_burst(group->stream,
                           &(struct burst){state->delay_ns, group->unseen.saturated, length_ns,
                                           group->slot.length_ns, sum.cost_ns});
-    judge_load(group, state->tripped, sum.busiest_ns < length_ns * governor->options.budget / 8);
+    judge_load(group, state->tripped, sum.busiest_ns);
     if (is_hopeless(group))
         give_up_for_now(group, TOO_HOT);
     else
@@ -500,6 +506,7 @@ struct governor *governor__new(const struct prober_options *options, GError **er
         .wake = wake__new(),
         .groups = g_hash_table_new(NULL, NULL),
         .hot = g_ptr_array_new(),
+        .witnessed = g_ptr_array_new(),
     };
     if (governor->programs)
         governor->keeper = keeper__new(governor->programs, on_news, governor, error);
@@ -524,6 +531,8 @@ void governor__free(struct governor *governor)
     wake__free(governor->wake);
     g_hash_table_unref(governor->groups);
     g_ptr_array_unref(governor->hot);
+    g_ptr_array_unref(governor->witnessed);
+    g_clear_handle_id(&governor->cell_timer, g_source_remove);
     g_free(governor);
 }
 
@@ -565,6 +574,9 @@ struct unseen governor__settle(struct group *group)
         unseen.missed = WAS_SPIKE;
     if (group->phase != PHASE_OFF && keeper__gone(group->governor->keeper))
         unseen.blind = "the process that held the uprobes was killed";
+    unseen.hidden = unseen.time_ns > 0 ? lookout__hidden(group) : 0;
+    if (unseen.hidden > MAX_COUNT_DOUBT)
+        unseen.missed = WAS_FLOOD;
     unseen.sliced = group->governor->cut_ns;
     unseen.tracking = group->tracking;
     unseen.steps = tracking_of_steps(group->subject);
@@ -591,6 +603,7 @@ void governor__reset(struct group *group)
     governor__stop(group);
     for (unsigned i = 0; i < group->ledgers->len; i++)
         ledger__reset(group->ledgers->pdata[i]);
+    lookout__forget(group);
     group->unseen = (struct unseen){0};
     group->was_hot = false;
     group->bursts = group->retry_ns = 0;
@@ -626,6 +639,10 @@ void governor__next(struct group *group)
 
     for (unsigned i = 0; i < group->ledgers->len; i++)
         ledger__next(group->ledgers->pdata[i]);
+    if (is_hot(group) && group->witness)
+        witness__next(group->witness);
+    else
+        lookout__forget(group);
     group->unseen = (struct unseen){
         .saturated = last.saturated && is_hot(group),
         .missed = (is_out && group->timer) || !link_of(group).multi ? last.missed : NULL,

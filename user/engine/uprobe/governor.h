@@ -8,6 +8,7 @@
 #include "engine/uprobe/keeper.h"
 #include "engine/uprobe/ledger.h"
 #include "engine/uprobe/wake.h"
+#include "engine/uprobe/witness.h"
 
 /* One binary in one process. */
 struct subject {
@@ -53,7 +54,8 @@ struct group {
     struct slot slot;
     struct unseen unseen;
     struct tracking *tracking;
-    double burst_cost_ns; /* expected */
+    struct witness *witness; /* once it has been hot, if it counts */
+    double burst_cost_ns;    /* expected */
     unsigned bursts, cool_in_a_row, cool_needed;
     unsigned leisure; /* how many times longer than the others its slots are */
 };
@@ -63,8 +65,10 @@ struct governor {
     struct programs *programs;
     struct keeper *keeper;
     struct wake *wake;
-    GHashTable *groups; /* number -> struct group */
-    GPtrArray *hot;     /* the groups that have bursts */
+    GHashTable *groups;   /* number -> struct group */
+    GPtrArray *hot;       /* the groups that have bursts */
+    GPtrArray *witnessed; /* those that have a witness */
+    unsigned cell_timer;
     struct group *bursting;
     uint64_t measured_ns, steady_cost_ns; /* at the last look at the steady probes */
     double steady_load;                   /* their share of the time before that */

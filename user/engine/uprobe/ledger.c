@@ -113,6 +113,15 @@ void ledger__add_burst(struct ledger *ledger, const struct gain *gain, bool dose
     }
 }
 
+double ledger__peak(const struct ledger *ledger)
+{
+    enum quantity quantity = ledger->affects[QUANTITY_COUNT] ? QUANTITY_COUNT : QUANTITY_MISSES;
+
+    return ledger->slices
+               ? scaling__peak(&ledger->slices[ledger->cpu_count * QUANTITIES + quantity])
+               : 1;
+}
+
 double ledger__steady_cost_ns(const struct ledger *ledger)
 {
     double cost_ns = 0;
@@ -147,10 +156,11 @@ static struct figure estimate_at(const struct ledger *ledger, const struct unsee
         quantity == QUANTITY_COUNT && ledger->purpose != PURPOSE_DETAILS ? unseen->tracking : NULL,
         &unseen->growth, unseen->time_ns, cpu < ledger->cpu_count ? (int)cpu : -1, unseen->steps);
     /* A gauge is far more precise, but only the bursts are sure to be of the operation itself. */
-    bool agree =
-        figure__known(gauged) && (!figure__known(scaled) || !scaling__suffices(slice) ||
-                                  (gauged.high >= scaled.low && gauged.low <= scaled.high));
+    bool agree = figure__known(gauged) &&
+                 (!figure__known(scaled) || !scaling__suffices(slice) || unseen->hidden > 0 ||
+                  (gauged.high >= scaled.low && gauged.low <= scaled.high));
 
+    scaled.high += scaled.value * unseen->hidden;
     if (unseen->sliced && figure__known(gauged))
         gauged.bias = gauged.value - gauged.low;
     *method = unseen->saturated || agree ? METHOD_RUNTIME_COUNTERS : METHOD_BURSTS;

@@ -33,6 +33,7 @@ struct unseen {
     bool saturated; /* probes changed the program's rate beyond repair, so only gauges can tell */
     const struct tracking *tracking, *steps;
     struct gauge_growth growth;
+    double hidden; /* what floods between the bursts may add to their estimate, as a share of it */
     const char *missed; /* why events may have gone unseen that no estimate allows for, or NULL */
     const char *blind;  /* why nothing is known of it, or NULL */
 };
@@ -51,6 +52,8 @@ void ledger__add_steady(struct ledger *ledger, const struct gain *gain);
 void ledger__add_burst(struct ledger *ledger, const struct gain *gain, bool dosed, double length_ns,
                        double weight_ns);
 
+/* The highest rate that a burst of this slice saw, over their mean. */
+double ledger__peak(const struct ledger *ledger);
 /* What its probes cost while they stayed in. */
 double ledger__steady_cost_ns(const struct ledger *ledger);
 /* Adds its counts and misses to `out`. */

@@ -4,6 +4,7 @@
 #include "base/system.h"
 #include "engine/uprobe/asks.h"
 #include "engine/uprobe/latency.h"
+#include "engine/uprobe/lookout.h"
 #include "engine/uprobe/subject.h"
 
 /*
@@ -305,13 +306,7 @@ void prober__reset(struct prober *prober)
 
 static double read_cost_ns(const struct prober *prober)
 {
-    g_autofree struct cpu_state *cpus =
-        prober->governor ? programs__read(prober->governor->programs, MAP_CPUS, 0) : NULL;
-    double cost_ns = 0;
-
-    for (unsigned cpu = 0; cpus && cpu < prober->cpu_count; cpu++)
-        cost_ns += cpus[cpu].cost_ns;
-    return cost_ns;
+    return prober->governor ? (double)programs__costs(prober->governor->programs).cost_ns : 0;
 }
 
 void prober__cut(struct prober *prober)
@@ -364,7 +359,12 @@ void prober__stop(struct prober *prober)
 
 enum sample_verdict prober__judge(struct prober *prober, const struct sample *sample)
 {
-    return prober->governor ? wake__judge(prober->governor->wake, sample) : SAMPLE_KEEP;
+    enum sample_verdict verdict =
+        prober->governor ? wake__judge(prober->governor->wake, sample) : SAMPLE_KEEP;
+
+    if (prober->governor && verdict == SAMPLE_KEEP && sample->activity == ACTIVITY_RUNNING)
+        lookout__add_sample(prober->governor, sample);
+    return verdict;
 }
 
 uint64_t prober__disturbed_ns(const struct prober *prober)

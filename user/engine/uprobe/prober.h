@@ -6,10 +6,11 @@
 #include "model/profile.h"
 
 struct prober_options {
-    double budget; /* the slowdown that probes may cause: 0.02 is 2% */
-    bool exact;    /* probe every call, at any cost */
-    bool traffic;  /* follow messages from send to step */
-    bool attached; /* the targets were running before */
+    double budget;           /* the slowdown that probes may cause: 0.02 is 2% */
+    double sample_period_ns; /* 0 if the samples are not of time */
+    bool exact;              /* probe every call, at any cost */
+    bool traffic;            /* follow messages from send to step */
+    bool attached;           /* the targets were running before */
 };
 
 /* One binary, as mapped by one process. */

@@ -161,6 +161,18 @@ void programs__clear(const struct programs *programs, enum per_cpu_map map, uint
     bpf_map_update_elem(bpf_map__fd(map_of(programs, map)), &key, values, BPF_ANY);
 }
 
+struct cpu_state programs__costs(const struct programs *programs)
+{
+    g_autofree struct cpu_state *cpus = programs__read(programs, MAP_CPUS, 0);
+    struct cpu_state sum = {0};
+
+    for (unsigned cpu = 0; cpu < programs->cpu_count; cpu++) {
+        sum.cost_ns += cpus[cpu].cost_ns;
+        sum.steady_cost_ns += cpus[cpu].steady_cost_ns;
+    }
+    return sum;
+}
+
 void programs__set_timing(struct programs *programs, bool timing)
 {
     programs->settings->timing = timing;

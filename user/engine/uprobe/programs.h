@@ -60,6 +60,9 @@ void programs__give_back(struct programs *programs, enum slot_kind kind, unsigne
 void *programs__read(const struct programs *programs, enum per_cpu_map map, uint32_t key);
 void programs__clear(const struct programs *programs, enum per_cpu_map map, uint32_t key);
 
+/* What all hits have cost, on all CPUs. */
+struct cpu_state programs__costs(const struct programs *programs);
+
 /* Starts or stops the clocks that timed calls need. */
 void programs__set_timing(struct programs *programs, bool timing);
 /* Starts or stops the alarms for a process's forks. */

@@ -54,6 +54,12 @@ static double mean_rate(const struct scaling *scaling)
     return (plain->total + dosed->total) / (plain->weight_ns + dosed->weight_ns);
 }
 
+double scaling__peak(const struct scaling *scaling)
+{
+    return bursts_of(scaling) && mean_rate(scaling) > 0 ? scaling->highest_rate / mean_rate(scaling)
+                                                        : 1;
+}
+
 bool scaling__suffices(const struct scaling *scaling)
 {
     return MIN(scaling->series[0].bursts, scaling->series[1].bursts) >= MIN_BURSTS;

@@ -37,5 +37,7 @@ struct figure scaling__estimate_slice(const struct scaling *slice, const struct 
                                       double time_ns, double load);
 /* Whether it has enough bursts to tell how much they differ. */
 bool scaling__suffices(const struct scaling *scaling);
+/* The highest rate of a burst, over their mean. */
+double scaling__peak(const struct scaling *scaling);
 /* Empties `slice` for the next one. Old bursts weigh ever less in `run`. */
 void scaling__next(struct scaling *slice, struct scaling *run);

@@ -2,6 +2,7 @@
 #include "engine/uprobe/subject.h"
 
 #include "base/system.h"
+#include "engine/uprobe/lookout.h"
 #include "target/memory.h"
 #include "target/threads.h"
 
@@ -30,6 +31,7 @@ static void group__free(void *data)
     g_ptr_array_unref(group->instructions);
     g_ptr_array_unref(group->ledgers);
     tracking__free(group->tracking);
+    lookout__forget(group);
     g_free(group);
 }
 
