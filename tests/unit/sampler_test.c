@@ -15,7 +15,7 @@
 #undef fail /* base/error.h has its own */
 
 #include "base/system.h"
-#include "engine/sampler/perf_event.h"
+#include "engine/perf_event.h"
 #include "engine/sampler/sampler.h"
 #include "workload.h"
 

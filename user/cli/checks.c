@@ -13,7 +13,7 @@
 
 #include "base/system.h"
 #include "engine/bpf_support.h"
-#include "engine/sampler/perf_event.h"
+#include "engine/perf_event.h"
 #include "engine/sampler/sampler.h"
 #include "engine/sampler/timer.h"
 #include "engine/uprobe/links.h"

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "engine/hot/placement.h"
-#include "engine/sampler/sample.h"
+#include "engine/sample.h"
 #include "model/profile.h"
 #include "target/process.h"
 

@@ -3,7 +3,7 @@
 
 #include <stdint.h>
 
-#include "engine/sampler/perf_event.h"
+#include "engine/perf_event.h"
 
 struct event {
     const char *name; /* static; NULL for the timer */

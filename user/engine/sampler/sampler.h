@@ -1,8 +1,8 @@
 /* The sampling engine: timer samples and mapping events in, aggregated stacks out. */
 #pragma once
 
+#include "engine/sample.h"
 #include "engine/sampler/event.h"
-#include "engine/sampler/sample.h"
 #include "engine/sampler/stacks.h"
 #include "model/losses.h"
 #include "target/process.h"

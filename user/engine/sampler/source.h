@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/error.h"
+#include "engine/sample.h"
 #include "engine/sampler/event.h"
-#include "engine/sampler/sample.h"
 #include "sampler_types.h"
 
 struct source_options {

@@ -1,7 +1,7 @@
 /* Perf events that are tied to the targets' threads, and one buffer per CPU that they write to. */
 #pragma once
 
-#include "engine/sampler/perf_event.h"
+#include "engine/perf_event.h"
 
 struct task_events_options {
     struct perf_event_attr event; /* its records must have their time */

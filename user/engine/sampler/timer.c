@@ -4,7 +4,7 @@
 #include <errno.h>
 
 #include "base/system.h"
-#include "engine/sampler/perf_event.h"
+#include "engine/perf_event.h"
 
 #define TRIAL_PERIOD_NS 100000
 #define TRIAL_TICKS 20

@@ -11,7 +11,7 @@
 #include <unistd.h>
 
 #include "base/system.h"
-#include "engine/sampler/perf_event.h"
+#include "engine/perf_event.h"
 
 #define EVENT_GROUP "aeprof_uprobes"
 /* Dropping an anchor holds up the other probes, so those of ended processes go in batches. */

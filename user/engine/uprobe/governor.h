@@ -4,9 +4,9 @@
  */
 #pragma once
 
-#include "engine/traffic/census.h"
 #include "engine/uprobe/keeper.h"
 #include "engine/uprobe/ledger.h"
+#include "engine/uprobe/traffic/census.h"
 #include "engine/uprobe/wake.h"
 #include "engine/uprobe/witness.h"
 

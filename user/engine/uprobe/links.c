@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "base/system.h"
-#include "engine/sampler/perf_event.h"
+#include "engine/perf_event.h"
 #include "engine/uprobe/anchors.h"
 
 #define UPROBE_EVENT_TYPE "/sys/bus/event_source/devices/uprobe/type"

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "discover/plan.h"
-#include "engine/sampler/sample.h"
+#include "engine/sample.h"
 #include "model/profile.h"
 
 struct prober_options {

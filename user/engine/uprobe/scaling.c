@@ -70,18 +70,11 @@ static double variance_of_total(const struct series *series)
     return MAX(series->spread * series->bursts / (series->bursts - 1), series->chance);
 }
 
-/* Student's quantile. Differences of neighbours have two thirds of the degrees of freedom. */
-static double quantile(unsigned bursts)
-{
-    double freedom = (bursts - 2) * 2 / 3.0;
-
-    return 1.96 + 2.4 / freedom + 3.3 / (freedom * freedom);
-}
-
 static struct rate rate_of(const struct scaling *scaling, double load)
 {
     const struct series *plain = &scaling->series[0], *dosed = &scaling->series[1];
-    double t = quantile(bursts_of(scaling));
+    /* Differences of neighbours have two thirds of the degrees of freedom. */
+    double t = figure__student((bursts_of(scaling) - 2) * 2 / 3.0);
     double drop = plain->total / plain->weight_ns - dosed->total / dosed->weight_ns;
     double drop_noise = t * hypot(sqrt(variance_of_total(plain)) / plain->weight_ns,
                                   sqrt(variance_of_total(dosed)) / dosed->weight_ns);

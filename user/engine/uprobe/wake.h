@@ -2,7 +2,7 @@
 #pragma once
 
 #include "arch/instruction.h"
-#include "engine/sampler/sample.h"
+#include "engine/sample.h"
 
 struct wake;
 

@@ -1,5 +1,5 @@
 /* Finds where a send or a step still has its first argument, and where a step has a message. */
-#include "engine/traffic/points.h"
+#include "engine/uprobe/traffic/points.h"
 
 #include "arch/registers.h"
 #include "discover/preset.h"

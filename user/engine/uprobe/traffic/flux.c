@@ -1,5 +1,5 @@
 /* Turns the messages that were seen into counts and shares. */
-#include "engine/traffic/flux.h"
+#include "engine/uprobe/traffic/flux.h"
 
 #include <math.h>
 
@@ -80,8 +80,8 @@ static struct figure share_of_bursts(const struct flux *flux, const struct cover
     struct figure least = figure__share(flux->sampled, all->sampled);
     double share = flux->sampled / all->sampled, freedom = coverage->bursts - 1;
     double squares = flux->squares - 2 * share * flux->products + share * share * all->squares;
-    double student = 1.96 + 2.4 / freedom + 4.6 / (freedom * freedom);
-    double error = student * sqrt(MAX(squares, 0) * coverage->bursts / freedom) / all->sampled;
+    double error = figure__student(freedom) * sqrt(MAX(squares, 0) * coverage->bursts / freedom) /
+                   all->sampled;
 
     return figure__estimate(share, CLAMP(share - error, 0, least.low),
                             CLAMP(share + error, least.high, 1));

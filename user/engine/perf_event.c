@@ -1,5 +1,5 @@
 /* Opens perf events. */
-#include "engine/sampler/perf_event.h"
+#include "engine/perf_event.h"
 
 #include <errno.h>
 #include <sys/ioctl.h>

@@ -1,5 +1,5 @@
 /* Counts the messages of the busiest actors. */
-#include "engine/traffic/busiest.h"
+#include "engine/uprobe/traffic/busiest.h"
 
 static guint instance__hash(const void *instance)
 {

@@ -2,7 +2,7 @@
 #include <math.h>
 
 #include "base/system.h"
-#include "engine/traffic/state.h"
+#include "engine/uprobe/traffic/state.h"
 
 /* Where probes take more of a thread's time, as under --exact, they make its queues. */
 #define MAX_PROBE_LOAD 0.1

@@ -1,5 +1,5 @@
 /* Books each send to its edge, and pairs it with the step that takes its message. */
-#include "engine/traffic/state.h"
+#include "engine/uprobe/traffic/state.h"
 
 /* These bound the memory: some 60 bytes a message, and 200 if each is for another actor. */
 #define MAX_WAITING (1 << 18)

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "engine/traffic/flux.h"
+#include "engine/uprobe/traffic/flux.h"
 
 #define BUSIEST_ROOM 8192
 

@@ -1,5 +1,5 @@
 /* Keeps a backlog's height, a time series of bounded length, and a histogram of waits. */
-#include "engine/traffic/pile.h"
+#include "engine/uprobe/traffic/pile.h"
 
 #include <math.h>
 

@@ -1,9 +1,9 @@
 /* What the parts of the census share. */
 #pragma once
 
-#include "engine/traffic/busiest.h"
-#include "engine/traffic/census.h"
-#include "engine/traffic/pile.h"
+#include "engine/uprobe/traffic/busiest.h"
+#include "engine/uprobe/traffic/census.h"
+#include "engine/uprobe/traffic/pile.h"
 #include "traffic_types.h"
 
 /* The names here are interned. */

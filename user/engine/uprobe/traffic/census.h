@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "engine/traffic/flux.h"
 #include "engine/uprobe/programs.h"
+#include "engine/uprobe/traffic/flux.h"
 #include "model/traffic.h"
 
 struct census;

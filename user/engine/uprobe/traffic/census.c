@@ -3,8 +3,8 @@
 #include <bpf/libbpf.h>
 
 #include "base/system.h"
-#include "engine/traffic/points.h"
-#include "engine/traffic/state.h"
+#include "engine/uprobe/traffic/points.h"
+#include "engine/uprobe/traffic/state.h"
 
 /* The ring holds several times what --exact can report in this time. */
 #define DRAIN_MS 20
