@@ -239,6 +239,11 @@ serve() {
     assert_json .missing 'any(.why | test("--debug-file"))'
 }
 
+@test "a file with the right build ID that adds nothing is named too" {
+    "$AEPROF" probes --debug-file "$WORKLOADS/actors-plain" "$WORKLOADS/actors-plain" >sites
+    tr -s '\n ' ' ' <sites | grep -q 'actors-plain was not used'
+}
+
 @test "a debug file that cannot be used is refused in one line, before the command starts" {
     echo text >text
     mkfifo fifo

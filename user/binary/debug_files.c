@@ -111,14 +111,18 @@ static bool is_better(const struct binary *binary, const struct twin *twin)
     return !binary->debug.twin || twin->paired_bytes > binary->debug.twin->paired_bytes;
 }
 
+static bool adds_to(const struct binary *file, const struct binary *binary)
+{
+    return binary__has_own_dwarf(file) || !binary__has_own_symbols(binary);
+}
+
 static struct binary *best_twin(struct debug_files *files, struct binary *binary)
 {
     struct binary *best = NULL;
 
     for (unsigned i = 0; i < files->given->len; i++) {
         struct binary *file = files->given->pdata[i];
-        bool adds = binary__has_own_dwarf(file) || !binary__has_own_symbols(binary);
-        struct twin *twin = adds ? twin__new(binary, file) : NULL;
+        struct twin *twin = adds_to(file, binary) ? twin__new(binary, file) : NULL;
 
         if (is_better(binary, twin)) {
             twin__free(binary->debug.twin);
@@ -152,7 +156,7 @@ void debug_files__adopt(struct debug_files *files, struct binary *binary, pid_t 
         binary->debug.root = open(root, O_PATH | O_DIRECTORY | O_CLOEXEC);
     if (!file || !binary__has_own_dwarf(file))
         file = best_twin(files, binary) ?: file;
-    if (!file)
+    if (!file || !adds_to(file, binary))
         return;
     g_hash_table_add(files->used, file);
     binary->debug.file = binary__ref(file);
