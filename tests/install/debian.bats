@@ -35,6 +35,14 @@ install_package() {
     rm root/work/*.deb
 }
 
+# boot_root KERNEL SCRIPT [ARGUMENTS]: boots the root in a guest, where systemd runs the script.
+boot_root() {
+    mkfs.ext4 -q -d root disk 2G
+    boot "$1" "root=/dev/nvme0n1 rw rootwait init=/lib/systemd/systemd ${3:-} systemd.run=/work/$2 \
+        systemd.run_success_action=poweroff-force systemd.run_failure_action=poweroff-force" \
+        -drive file=disk,format=raw,if=none,id=disk -device nvme,drive=disk,serial=disk
+}
+
 # assert_unit_works KERNEL SETTINGS...
 assert_unit_works() {
     local list="${*:2}" settings
@@ -42,11 +50,7 @@ assert_unit_works() {
     install_package systemd curl procps
     mkdir root/etc/aeprof
     make_certificate root/etc/aeprof aeprof
-    mkfs.ext4 -q -d root disk 1G
-    boot "$1" "root=/dev/nvme0n1 rw rootwait init=/lib/systemd/systemd settings=${list// /,} \
-        systemd.run=/work/systemd-guest.sh systemd.run_success_action=poweroff-force \
-        systemd.run_failure_action=poweroff-force" \
-        -drive file=disk,format=raw,if=none,id=disk -device nvme,drive=disk,serial=disk
+    boot_root "$1" systemd-guest.sh "settings=${list// /,}"
 
     [ ! -s results/verified ]
     for settings in $list; do
@@ -87,4 +91,18 @@ assert_unit_works() {
     assert_unit_works "$NEW_KERNEL" default read-only
     # Neither CAP_DAC_OVERRIDE nor CAP_SYS_ADMIN.
     ((!(0x$(awk '/^CapBnd/ { print $2 }' results/read-only/status) & (1 << 1 | 1 << 21))))
+}
+
+@test "Docker builds the image, and its container counts a process of the host" {
+    inside 'apt-get -qq update; apt-get -qq install --no-install-recommends systemd docker.io apparmor'
+    install -D -t root/work/build "$BUILD/aeprof-static"
+    cp -r "$TREE/deploy" root/work
+    boot_root "$VM_KERNEL" docker-guest.sh
+
+    grep -q '^  NO  *BPF' results/unprivileged
+    for target in pid cgroup; do
+        "$AEPROF" report -q "results/$target.aeprof" --json profile.json
+        cp "results/$target.truth" truth
+        assert_truth exact "$COUNTED"
+    done
 }

@@ -1,34 +1,18 @@
 #!/bin/bash
 # Runs under systemd in a guest that has the package. An agent watches a service across a restart,
 # with each group of settings that the kernel's command line names as settings=A,B.
-set -eux
-
-finish() {
-    journalctl --no-pager -u aeprof@app >&2
-    rm app
-    stty -F /dev/ttyS1 raw
-    tar -cz . | cat >/dev/ttyS1 # tar refuses a terminal
-}
+# shellcheck source=guest.sh
+source /work/guest.sh
 
 get() {
     curl -fsS --cacert /etc/aeprof/tls.crt -H "Authorization: Bearer $(</etc/aeprof/tokens)" "$url$1"
-}
-
-await() {
-    for _ in {1..120}; do
-        "$@" && return
-        sleep 0.5
-    done
-    return 1
 }
 
 run_service() {
     await grep -q ready /run/app/output
     await get /metrics >/dev/null
     sleep 5 # an emulated guest takes seconds to place probes
-    systemctl kill --signal USR1 app
-    await grep -q 'done' /run/app/output
-    cp /run/app/truth "$1"
+    release_app "$1"
 }
 
 settings_default() {
@@ -64,15 +48,7 @@ watch_service() {
     rm -rf /etc/aeprof/app.conf /etc/systemd/system/aeprof@.service.d
 }
 
-cd /work
-trap finish EXIT
 (umask 077 && head -c 24 /dev/urandom | base64 >/etc/aeprof/tokens)
-cat >/etc/systemd/system/app.service <<END
-[Service]
-User=daemon
-RuntimeDirectory=app
-ExecStart=sh -c 'exec /work/app --wait --rate 10 --seconds 2 --truth /run/app/truth service >/run/app/output'
-END
 systemd-analyze verify --man=no aeprof@app.service >verified 2>&1
 systemd-analyze security aeprof@app.service | tail -n 1
 for each in $(grep -Po 'settings=\K\S+' /proc/cmdline | tr , ' '); do
