@@ -68,7 +68,8 @@ assert_cost() {
     profile -- "${run[@]}"
     assert_json '[share("actor_step", "mailbox_send")]' 'all(. > 0.01)'
     for operation in mailbox_{send,receive} batch_{send,receive} spsc_{en,de}queue actor_step; do
-        unpatched=$(jq -L "$E2E" "include \"profile\"; share(\"$operation\")" unpatched.json)
+        # The time of an operation that took less than its first probes is withheld.
+        unpatched=$(jq -L "$E2E" "include \"profile\"; share(\"$operation\")? // 0" unpatched.json)
         assert_json "share(\"$operation\")" "(. - $unpatched | fabs) <= 0.03 + 0.15 * $unpatched"
     done
 }

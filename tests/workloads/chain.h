@@ -22,3 +22,6 @@ static inline __attribute__((always_inline)) uint64_t chain(uint64_t value, uint
 
 /* Keeps the call before it from becoming a jump, which would take its frame off the stack. */
 #define KEEP_FRAME() __asm__ volatile("" ::: "memory")
+
+/* Gives a function a push, which uprobes emulate. What a single step costs depends on the host. */
+#define CHEAP_TO_PROBE() __asm__ volatile("" ::: "rbx")

@@ -33,6 +33,7 @@ static int depth;
     }                                                                                              \
     OPAQUE static uint64_t prefix##_2000(uint64_t value)                                           \
     {                                                                                              \
+        CHEAP_TO_PROBE();                                                                          \
         return chain(value, 800);                                                                  \
     }                                                                                              \
     OPAQUE static uint64_t prefix##_200000(uint64_t value)                                         \

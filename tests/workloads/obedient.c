@@ -42,6 +42,7 @@ static long cpu_ns(void)
 
 OPAQUE static uint64_t obedient_call(uint64_t value)
 {
+    CHEAP_TO_PROBE();
     return chain(value, LINKS);
 }
 

@@ -141,8 +141,3 @@ struct figure figure__divide(struct figure dividend, struct figure divisor)
     up = hypot(up, above(dividend) / divisor.value);
     return figure__estimate(quotient, MAX(quotient - down, 0), quotient + up);
 }
-
-double figure__student(double freedom)
-{
-    return Z_95 + (2.4 + (2.9 + 4 / freedom) / freedom) / freedom;
-}

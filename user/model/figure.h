@@ -51,6 +51,3 @@ struct figure figure__add(struct figure a, struct figure b);
 struct figure figure__scale(struct figure figure, double factor);
 /* Absent unless both are known and the divisor is above 0. */
 struct figure figure__divide(struct figure dividend, struct figure divisor);
-
-/* What takes the place of Z_95 when the variance is itself estimated: Student's quantile. */
-double figure__student(double freedom);

@@ -6,6 +6,8 @@
 #include <stdbool.h>
 #include <stdlib.h>
 
+#include "model/figure.h"
+
 #define TRIMMED_PART 5
 /* With fewer values, the error of a trimmed mean comes out too small too often. */
 #define LEAST_TO_TRIM 10
@@ -97,4 +99,9 @@ double statistics__t_quantile(double tail, double freedom)
             high = middle;
     }
     return tan(low) * sqrt(whole);
+}
+
+double statistics__t_95(double freedom)
+{
+    return Z_95 + (2.4 + (2.9 + 4 / freedom) / freedom) / freedom;
 }

@@ -9,12 +9,11 @@ LIVES=$(calculate "int(${SERVE_MINUTES:-30} * 60 / $LIFE)")
 CGROUP=$(findmnt --noheadings --first-only --types cgroup2 --output TARGET) || die "cgroup v2 is not mounted"
 readonly LIVES CGROUP=$CGROUP/aeprof-bench-$$
 
-# start_service KIND [--wait]: each agent has its own copy, so it can take no other process for a restart.
+# start_service KIND: each agent has its own copy, so it can take no other process for a restart.
 start_service() {
     (
         [[ $1 != cgroup ]] || echo "$BASHPID" >"$CGROUP/cgroup.procs"
-        exec "$PWD/service" --workers 1 --seconds $LIFE --poisson --rate "$RATE" --truth - "${@:2}" \
-            service >>lives
+        exec "$PWD/service" --workers 1 --seconds $LIFE --poisson --rate "$RATE" --truth - service >>lives
     ) &
     service=$!
 }
@@ -63,23 +62,21 @@ start_agent() {
     get /metrics >/dev/null
 }
 
-# Only the first life waits for the agent. The others set to work at once. Each is looked at halfway.
+# No life waits for the agent. Each is looked at halfway.
 watch() {
     local service agent url life scrapers=()
 
     umask 077
     cp "$WORKLOADS/actors-gcc-O2" service
     touch scrapes failures
-    start_service "$1" --wait
-    await "$service" grep -q ready lives
+    start_service "$1"
+    await "$service" test "/proc/$service/exe" -ef service
     start_agent "$1"
     in_background . scrape /metrics 15
     scrapers+=($!)
     in_background . scrape '/debug/pprof/profile?seconds=10' 0
     scrapers+=($!)
     look >looks
-    kill -USR1 "$service"
-    kill -USR2 "$service" # stays pending, and lets it exit once it is done
     for ((life = 1; life <= LIVES; life++)); do
         ((life == 1)) || start_service "$1"
         sleep $((LIFE / 2))

@@ -4,6 +4,8 @@
 #include <glib.h>
 #include <math.h>
 
+#include "model/statistics.h"
+
 #define MIN_BURSTS 3
 /* A cold trap costs more than the calibration's warm one, up to this many times. */
 #define COST_DOUBT 1.5
@@ -74,7 +76,7 @@ static struct rate rate_of(const struct scaling *scaling, double load)
 {
     const struct series *plain = &scaling->series[0], *dosed = &scaling->series[1];
     /* Differences of neighbours have two thirds of the degrees of freedom. */
-    double t = figure__student((bursts_of(scaling) - 2) * 2 / 3.0);
+    double t = statistics__t_95((bursts_of(scaling) - 2) * 2 / 3.0);
     double drop = plain->total / plain->weight_ns - dosed->total / dosed->weight_ns;
     double drop_noise = t * hypot(sqrt(variance_of_total(plain)) / plain->weight_ns,
                                   sqrt(variance_of_total(dosed)) / dosed->weight_ns);
