@@ -6,7 +6,7 @@ load helpers
 load serve
 load restarts
 
-ACTORS=$WORKLOADS/actors-gcc-O2
+export ACTORS=$WORKLOADS/actors-gcc-O2
 
 setup_file() {
     GROUP=$(findmnt -n -f -t cgroup2 -o TARGET)/aeprof-restarts-$$
@@ -156,7 +156,9 @@ three_agents() {
         serve_once a
     done
     rm app
-    wait_until holds_at_most "$((before - 1))"
+    wait_until holds_at_most 0 -lname '*/app*'
+    # The first names of functions take a few, once.
+    holds_at_most "$((before + 6))"
     assert_steps a
 }
 
