@@ -12,7 +12,7 @@
 
 #define RUNS 300
 #define CELLS 500
-#define CELL_NS (WITNESS_CELL_MS * 1000000ULL)
+#define CELL_NS (witness__cell_ms(PERIOD_NS) * 1000000ULL)
 #define PERIOD_NS 1e6
 
 /* The operation takes `share` of the time, and once `flood_ns` more. Returns the doubt. */

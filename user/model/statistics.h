@@ -20,5 +20,5 @@ struct spread {
 struct spread statistics__spread(double *values, size_t count);
 /* What Student's t exceeds with the probability `tail`, which is below a half. */
 double statistics__t_quantile(double tail, double freedom);
-/* About that for a tail of 2.5%, from 2 degrees of freedom up, and quick enough for every figure. */
+/* About that for a tail of 2.5%, from 2 degrees of freedom up. It is far quicker. */
 double statistics__t_95(double freedom);

@@ -194,6 +194,7 @@ static bool start_engines(struct session *session, GError **error)
     };
     struct prober_options probing = {.exact = options->exact,
                                      .traffic = options->actors,
+                                     .leisurely = options->follow_restarts,
                                      .attached = !options->command || options->everything};
     bool patches_running = (!options->command || options->everything) &&
                            options->patch == PATCH_ALWAYS && !options->exact;

@@ -165,8 +165,9 @@ static bool load(struct bpf_source *source)
         sampler_bpf__load(programs) != 0 || sampler_bpf__attach(programs) != 0 ||
         (source->options.wait_budget && !off_cpu__attach(programs)))
         return false;
-    source->lock_waits = lock_waits__new(&(struct lock_waits_options){
-        programs, source->options.hook_budget, on_lock_wait, &source->options});
+    source->lock_waits = lock_waits__new(
+        &(struct lock_waits_options){programs, source->options.hook_budget,
+                                     source->options.leisurely, on_lock_wait, &source->options});
     if (!source->lock_waits)
         return false;
     source->ring = ring__new(ring_fd(source), room, LONGEST_RECORD);

@@ -27,6 +27,8 @@
 #define ENROL_COST_FACTOR 300
 /* How long after its time a record may still come. */
 #define LATE_NS NS_PER_SECOND
+/* A leisurely governor checks and takes turns this many times less often. */
+#define LEISURE 6
 
 struct lock_waits {
     struct lock_waits_options options;
@@ -201,13 +203,19 @@ static bool take_new_targets(struct lock_waits *waits)
     return found;
 }
 
+static unsigned leisure(const struct lock_waits *waits)
+{
+    return waits->options.leisurely ? LEISURE : 1;
+}
+
 /* Leaves the hook in until it costs too much. False if it is time to stop. */
 static bool watch_throughout(struct lock_waits *waits)
 {
     while (!waits->duty.rationed) {
         uint64_t now = system__now_ns();
 
-        if (!sleep_until(waits, now + CHECK_INTERVAL_NS, now >= waits->next_enrol_ns))
+        if (!sleep_until(waits, now + CHECK_INTERVAL_NS * leisure(waits),
+                         now >= waits->next_enrol_ns))
             return false;
         if (now >= waits->next_enrol_ns && take_new_targets(waits))
             find_waits(waits);
@@ -247,7 +255,7 @@ static bool watch_by_turns(struct lock_waits *waits)
             return false;
         close_window(waits);
         covered_ns += turn.cycle_ns;
-        upkeep_ns = own_cpu_ns() - cpu_ns;
+        upkeep_ns = (own_cpu_ns() - cpu_ns) * leisure(waits);
     }
 }
 

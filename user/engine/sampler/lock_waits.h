@@ -14,6 +14,7 @@ struct lock_waits_options {
     struct sampler_bpf *programs;
     /* The share of any one CPU that the scheduler hook may take. With 0, it stays in. */
     double budget;
+    bool leisurely;
     /* Called only from the functions below, in their caller's thread. */
     void (*on_wait)(void *context, const struct sample_record *record, struct waited waited);
     void *context;

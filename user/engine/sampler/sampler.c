@@ -247,6 +247,7 @@ static bool open_source(struct sampler *sampler, GError **error)
         .cgroup = sampler->options.cgroup,
         .wait_budget = sampler->options.wait_budget,
         .hook_budget = sampler->options.wait_budget ? 0 : sampler->options.hook_budget,
+        .leisurely = sampler->options.leisurely,
         .on_sample = on_sample,
         .context = sampler,
     };

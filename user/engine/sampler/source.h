@@ -13,6 +13,7 @@ struct source_options {
     int wakeups;                     /* an epoll set, which is told when a buffer is filling up */
     bool cgroup;                     /* everything in one is sampled: see set_cgroup */
     double wait_budget, hook_budget; /* see sampler_options */
+    bool leisurely;                  /* likewise */
     /* `cost_ns` is how long the sample took to make, if that is known. */
     void (*on_sample)(void *context, struct sample *sample, const char *thread_name,
                       uint64_t cost_ns);

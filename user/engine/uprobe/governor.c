@@ -28,6 +28,10 @@
 #define PLACING_NS 250000
 /* Each hot group adds this to a slot at least, which leaves most samples undisturbed. */
 #define MIN_SLOT_NS (30 * NS_PER_MS)
+/* A burst takes aeprof half a millisecond, so an endless run slows down after a group's first few.
+ */
+#define BRISK_BURSTS 8
+#define LEISURELY_SLOT_NS (500 * NS_PER_MS)
 
 /* Where probes take more than this share of a CPU, a burst's rate is not the program's. */
 #define SATURATED_LOAD 0.3
@@ -324,6 +328,15 @@ static unsigned leisure(const struct group *group)
     return CLAMP(group->bursts, 1, BURSTS_TO_MATCH) * (group->unseen.saturated ? 2 : 1);
 }
 
+/* A group that may have cooled down is soon looked at again. */
+static double least_slot_ns(const struct group *group)
+{
+    bool leisurely = group->governor->options.leisurely && group->bursts >= BRISK_BURSTS &&
+                     !group->cool_in_a_row;
+
+    return (double)group->governor->hot->len * (leisurely ? LEISURELY_SLOT_NS : MIN_SLOT_NS);
+}
+
 /* Its length is fixed before its burst is seen, which keeps the estimate free of bias. */
 static void begin_slot(struct group *group, uint64_t start_ns)
 {
@@ -339,8 +352,7 @@ static void begin_slot(struct group *group, uint64_t start_ns)
         /* What a saturated group saves by its leisure is the target's to keep. */
         cost_ns += other->burst_cost_ns / (other->unseen.saturated ? 1 : other->leisure);
     }
-    length_ns = group->leisure *
-                MAX(cost_ns / burst_budget(governor), (double)governor->hot->len * MIN_SLOT_NS);
+    length_ns = group->leisure * MAX(cost_ns / burst_budget(governor), least_slot_ns(group));
     group->slot = (struct slot){start_ns, length_ns, MAX(start_ns, governor->cut_ns), {0}};
     if (group->tracking) {
         gauges__search(gauges);

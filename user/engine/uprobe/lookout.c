@@ -61,7 +61,8 @@ void lookout__watch(struct group *group, bool hot)
     (hot ? witness__open_cell : witness__close_cell)(group->witness, system__now_ns(),
                                                      own_cpu_ns(group, probes_cost_ns(governor)));
     if (hot && !governor->cell_timer)
-        governor->cell_timer = g_timeout_add(WITNESS_CELL_MS, on_cell_end, governor);
+        governor->cell_timer = g_timeout_add(witness__cell_ms(governor->options.sample_period_ns),
+                                             on_cell_end, governor);
 }
 
 void lookout__forget(struct group *group)

@@ -10,6 +10,7 @@ struct prober_options {
     double sample_period_ns; /* 0 if the samples are not of time */
     bool exact;              /* probe every call, at any cost */
     bool traffic;            /* follow messages from send to step */
+    bool leisurely;          /* the run has no end, so bursts can be rare */
     bool attached;           /* the targets were running before */
 };
 

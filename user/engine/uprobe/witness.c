@@ -4,6 +4,8 @@
 #include <glib.h>
 #include <math.h>
 
+#define PERIODS_IN_CELL 20
+#define MIN_CELL_MS 20
 #define RECENT_CELLS 256
 #define MOST_SAMPLES 64
 /* A surge is a cell that took this many times the usual CPU time, and this much more. */
@@ -40,6 +42,11 @@ struct witness {
     struct testimony older[SCENES];
 };
 
+unsigned witness__cell_ms(double period_ns)
+{
+    return MAX(PERIODS_IN_CELL * period_ns / 1e6, MIN_CELL_MS);
+}
+
 struct witness *witness__new(double period_ns)
 {
     struct witness *witness = g_new0(struct witness, 1);
@@ -75,7 +82,8 @@ static void testify(const struct witness *witness, const struct cell *cell, enum
 void witness__close_cell(struct witness *witness, uint64_t now_ns, double cpu_ns)
 {
     struct cell *cell = &witness->recent[(witness->end - 1) % RECENT_CELLS];
-    double cells = MAX((double)(now_ns - cell->start_ns) / (WITNESS_CELL_MS * 1e6), 1);
+    double cells =
+        MAX((double)(now_ns - cell->start_ns) / (witness__cell_ms(witness->period_ns) * 1e6), 1);
 
     if (!witness->is_open)
         return;

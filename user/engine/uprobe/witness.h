@@ -7,9 +7,6 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* Time is cut into cells of about this length. */
-#define WITNESS_CELL_MS 20
-
 /* Where a sample fell. An inlined operation is small, and the function around it may be busy. */
 enum scene {
     SCENE_OPERATION,
@@ -18,6 +15,9 @@ enum scene {
 };
 
 struct witness;
+
+/* Time is cut into cells of about this length. */
+unsigned witness__cell_ms(double period_ns);
 
 /* A sample comes after each `period_ns` of CPU time. */
 struct witness *witness__new(double period_ns);

@@ -82,8 +82,8 @@ static struct figure share_of_bursts(const struct flux *flux, const struct cover
     struct figure least = figure__share(flux->sampled, all->sampled);
     double share = flux->sampled / all->sampled, freedom = coverage->bursts - 1;
     double squares = flux->squares - 2 * share * flux->products + share * share * all->squares;
-    double error = statistics__t_95(freedom) *
-                   sqrt(MAX(squares, 0) * coverage->bursts / freedom) / all->sampled;
+    double error = statistics__t_95(freedom) * sqrt(MAX(squares, 0) * coverage->bursts / freedom) /
+                   all->sampled;
 
     return figure__estimate(share, CLAMP(share - error, 0, least.low),
                             CLAMP(share + error, least.high, 1));
