@@ -25,7 +25,8 @@ bool bpf_support__check(GError **error)
         libbpf_set_print(NULL);
     if (!has_capability(CAP_SYS_ADMIN) && !(has_capability(CAP_BPF) && has_capability(CAP_PERFMON)))
         return fail(error, EPERM,
-                    "loading BPF programs needs CAP_BPF and CAP_PERFMON: run aeprof with sudo");
+                    "loading BPF programs needs CAP_BPF and CAP_PERFMON: run aeprof with sudo, or "
+                    "in a privileged container");
     if (access(KERNEL_BTF, R_OK) != 0)
         return fail(error, ENOENT,
                     "cannot read the kernel's BTF, " KERNEL_BTF

@@ -88,6 +88,8 @@ struct anchors *anchors__new(void)
         .by_probe = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, anchor__free),
         .prune_at = PRUNE_BATCH,
     };
+    /* In a container, every keeper is killed before it can do so. */
+    delete_unused_names(anchors);
     return anchors;
 }
 
