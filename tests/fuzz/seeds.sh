@@ -87,12 +87,22 @@ marks() {
     library stripped gcc -O2 -s "${sources[@]}"
 }
 
+# boastful NAME FROM: a copy whose compressed .debug_info claims to unpack to 2 GB.
+boastful() {
+    local offset
+
+    offset=$(objdump -h "$seeds/$2" | awk '$2 == ".debug_info" { print $6 }')
+    cp "$seeds/$2" "$seeds/$1"
+    printf '\x7f' | dd of="$seeds/$1" bs=1 seek=$((16#$offset + 11)) conv=notrunc status=none
+}
+
 unwind() {
     local frames=tests/unit/fixtures/odd_frames.c
 
     library gcc gcc -O2 -g "$frames"
     library clang "$CLANG" -O2 -gdwarf-4 "$frames"
     library debug-frame gcc -O2 -g -gz -fno-asynchronous-unwind-tables "$frames"
+    boastful boastful debug-frame
     library no-tables gcc -O2 -fno-asynchronous-unwind-tables "$frames"
     library spins gcc -O2 -s "$workloads/wasteful.c"
     library exits g++ -O2 -g1 "$workloads/exits.cc"

@@ -6,6 +6,9 @@
 
 #include "binary/internal.h"
 
+/* No deflate stream grows more. */
+#define MAX_GROWTH 1032
+
 /* Where variables live, and macros. */
 static const char *const unused[] = {".debug_loclists", ".debug_loc", ".debug_macro",
                                      ".debug_macinfo", NULL};
@@ -18,7 +21,8 @@ static void unpack_section(struct binary *file, Elf_Scn *section, GElf_Shdr *hea
     g_autofree void *bytes = NULL;
     GElf_Chdr packing;
 
-    if (!raw || !cooked || !gelf_getchdr(section, &packing) || packing.ch_type != ELFCOMPRESS_ZLIB)
+    if (!raw || !cooked || !gelf_getchdr(section, &packing) || packing.ch_type != ELFCOMPRESS_ZLIB ||
+        packing.ch_size / MAX_GROWTH > raw->d_size)
         return;
     bytes = g_try_malloc(packing.ch_size);
     if (!bytes || libdeflate_zlib_decompress(inflater, (const uint8_t *)raw->d_buf + sizeof packing,
