@@ -54,7 +54,7 @@ for ((round = 1; round <= rounds; round++)); do
     options=(-q --func 'vigilant_*' --json "$work/profile.json" -d 0.02 -p "$target")
     ((round % 2)) || options+=(--patch)
     began=${EPOCHREALTIME/./}
-    "$build/aeprof" "${options[@]}" &
+    "${AEPROF:-$build/aeprof}" "${options[@]}" &
     if ((round % 20 == 5 || round % 20 == 14)); then
         sleep "$(printf '%d.%03d' 0 $((RANDOM % (round_ms < 999 ? round_ms : 999))))"
         kill -KILL $! 2>/dev/null || true

@@ -134,7 +134,7 @@ serve() {
     in_background "$WHOLE" --wait mix >output
     target=$!
     wait_until grep -q ready output
-    strace -o calls -e trace=%file "$AEPROF" probes -p "$target" >listing
+    traced -o calls -e trace=%file "$AEPROF" probes -p "$target" >listing
     grep -q mailbox_send listing
     [ "$(grep -c -e /usr/lib/debug -e libdebuginfod calls)" -eq 0 ]
     sites -p "$target" -f _int_malloc | grep -q _int_malloc

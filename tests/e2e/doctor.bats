@@ -40,7 +40,7 @@ settings() {
 }
 
 @test "a debugger that holds the children is noticed" {
-    strace -f -o /dev/null -e trace=none "$AEPROF" doctor >stdout
+    traced -f -o /dev/null -e trace=none "$AEPROF" doctor >stdout
     grep -E '^  NO +ptrace of a child' stdout
     grep -E '^--patch: +no' stdout
 }

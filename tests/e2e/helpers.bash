@@ -58,6 +58,11 @@ profile() {
         fail "aeprof $* exited with status $?"
 }
 
+# traced STRACE_ARGUMENT...: a sanitized aeprof cannot look for leaks while it is traced.
+traced() {
+    LSAN_OPTIONS=detect_leaks=0 strace "$@"
+}
+
 # printed KEY: the sum of the numbers on the target's "KEY NUMBER" lines.
 printed() {
     awk -v key="$1" '$1 == key && NF == 2 { sum += $2; seen = 1 }
