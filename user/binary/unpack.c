@@ -21,8 +21,8 @@ static void unpack_section(struct binary *file, Elf_Scn *section, GElf_Shdr *hea
     g_autofree void *bytes = NULL;
     GElf_Chdr packing;
 
-    if (!raw || !cooked || !gelf_getchdr(section, &packing) || packing.ch_type != ELFCOMPRESS_ZLIB ||
-        packing.ch_size / MAX_GROWTH > raw->d_size)
+    if (!raw || !cooked || !gelf_getchdr(section, &packing) ||
+        packing.ch_type != ELFCOMPRESS_ZLIB || packing.ch_size / MAX_GROWTH > raw->d_size)
         return;
     bytes = g_try_malloc(packing.ch_size);
     if (!bytes || libdeflate_zlib_decompress(inflater, (const uint8_t *)raw->d_buf + sizeof packing,
