@@ -17,7 +17,7 @@
 #include "engine/sampler/off_cpu.h"
 #include "sampler.skel.h"
 
-/* What the hook adds to a switch, and a wait adds to that, by tests/bench/off_cpu.sh. */
+/* What the hook adds to a switch, and a wait adds to that, by the `off-cpu` benchmark. */
 #define SWITCH_COST_NS 200
 #define WAIT_COST_NS 1000
 #define CHECK_INTERVAL_NS (50 * NS_PER_MS)

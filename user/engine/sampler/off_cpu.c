@@ -13,7 +13,7 @@
 #include "target/memory.h"
 
 /*
- * What the two hooks add to a switch, by tests/bench/off_cpu.sh. Most of it is spent on the way
+ * What the two hooks add to a switch, by the `off-cpu` benchmark. Most of it is spent on the way
  * into the programs, where they cannot time it. It serves only the estimate of aeprof's own cost.
  */
 #define SWITCH_COST_NS 300
