@@ -8,7 +8,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#define KERNEL_BTF "/sys/kernel/btf/vmlinux"
+#include "engine/kernel_types.h"
 
 static bool has_capability(unsigned capability)
 {

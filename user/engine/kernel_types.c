@@ -1,7 +1,7 @@
 /*
  * Left alone, libbpf reads the kernel's 6 MB of BTF for each object, and searches all of it for
  * each structure. So the few structures of vmlinux.h are copied into a small BTF of their own, and
- * the tracepoints' IDs are noted in the same pass.
+ * the IDs of tracepoints and iterators are noted in the same pass.
  */
 #include "engine/kernel_types.h"
 
@@ -15,6 +15,7 @@
 #include "base/system.h"
 
 #define TRACEPOINT_PREFIX "btf_trace_"
+#define ITERATOR_PREFIX "bpf_iter_"
 
 static const char *const structures[] = {
 #include "kernel_structures.h"
@@ -28,7 +29,7 @@ struct extract {
     bool failed;
 };
 
-static GHashTable *tracepoints; /* name -> ID */
+static GHashTable *hooks; /* the name of a tracepoint's or an iterator's type -> its ID */
 
 static int checked(struct extract *extract, int result)
 {
@@ -87,9 +88,9 @@ static void scan(struct extract *extract)
 
         if (btf_is_struct(type) && g_hash_table_contains(wanted, name))
             copy_type(extract, id);
-        else if (btf_is_typedef(type) && g_str_has_prefix(name, TRACEPOINT_PREFIX))
-            g_hash_table_insert(tracepoints, g_strdup(name + strlen(TRACEPOINT_PREFIX)),
-                                GUINT_TO_POINTER(id));
+        else if ((btf_is_typedef(type) && g_str_has_prefix(name, TRACEPOINT_PREFIX)) ||
+                 (btf_is_func(type) && g_str_has_prefix(name, ITERATOR_PREFIX)))
+            g_hash_table_insert(hooks, g_strdup(name), GUINT_TO_POINTER(id));
     }
 }
 
@@ -115,7 +116,19 @@ static int write_extract(const struct btf *kernel)
     return file;
 }
 
-/* libbpf reads the kernel's BTF for a tracepoint's program, unless that has another target. */
+static unsigned id_of(const char *prefix, const char *name)
+{
+    g_autofree char *type = g_strconcat(prefix, name, NULL);
+
+    return GPOINTER_TO_UINT(g_hash_table_lookup(hooks, type));
+}
+
+static bool is_iterator(const struct bpf_program *program)
+{
+    return bpf_program__expected_attach_type(program) == BPF_TRACE_ITER;
+}
+
+/* libbpf reads the kernel's BTF for a tracing program, unless that has another target. */
 static int on_open(struct bpf_program *program, long file)
 {
     return bpf_program__set_attach_target(program, (int)file, NULL);
@@ -127,38 +140,50 @@ static int on_load(struct bpf_program *program, struct bpf_prog_load_opts *optio
     const char *name = strchr(bpf_program__section_name(program), '/') + 1;
 
     options->attach_prog_fd = 0;
-    options->attach_btf_id = GPOINTER_TO_UINT(g_hash_table_lookup(tracepoints, name));
+    options->attach_btf_id =
+        id_of(is_iterator(program) ? ITERATOR_PREFIX : TRACEPOINT_PREFIX, name);
     return options->attach_btf_id ? 0 : -ESRCH;
 }
 
 static int on_attach(const struct bpf_program *program, G_GNUC_UNUSED long file,
                      struct bpf_link **link)
 {
-    *link = bpf_program__attach_trace(program);
+    *link = is_iterator(program) ? bpf_program__attach_iter(program, NULL)
+                                 : bpf_program__attach_trace(program);
     return *link ? 0 : -errno;
 }
 
-static void take_over_tracepoints(int file)
+static void take_over_hooks(int file)
 {
     LIBBPF_OPTS(libbpf_prog_handler_opts, handler, .cookie = file, .prog_setup_fn = on_open,
                 .prog_prepare_load_fn = on_load, .prog_attach_fn = on_attach);
 
     libbpf_register_prog_handler("tp_btf/", BPF_PROG_TYPE_TRACING, BPF_TRACE_RAW_TP, &handler);
+    libbpf_register_prog_handler("iter/", BPF_PROG_TYPE_TRACING, BPF_TRACE_ITER, &handler);
+}
+
+/* Reading the file takes a system call for each page. Linux 6.16 lets it be mapped. */
+static struct btf *load_kernel_types(void)
+{
+    g_autoptr(GMappedFile) file = g_mapped_file_new(KERNEL_BTF, false, NULL);
+
+    return file ? btf__new(g_mapped_file_get_contents(file), g_mapped_file_get_length(file))
+                : btf__load_vmlinux_btf();
 }
 
 /* If this fails, libbpf tries for itself and says what is wrong. */
 static void *prepare(G_GNUC_UNUSED void *unused)
 {
     static struct bpf_object_open_opts options = {.sz = sizeof options};
-    struct btf *kernel = btf__load_vmlinux_btf();
+    struct btf *kernel = load_kernel_types();
     int file;
 
-    tracepoints = g_hash_table_new(g_str_hash, g_str_equal);
+    hooks = g_hash_table_new(g_str_hash, g_str_equal);
     file = kernel ? write_extract(kernel) : -1;
     btf__free(kernel);
     if (file >= 0) {
         options.btf_custom_path = g_strdup_printf("/proc/self/fd/%d", file);
-        take_over_tracepoints(file);
+        take_over_hooks(file);
     }
     return &options;
 }
@@ -173,5 +198,5 @@ const struct bpf_object_open_opts *kernel_types__open_options(void)
 bool kernel_types__has_tracepoint(const char *name)
 {
     kernel_types__open_options();
-    return g_hash_table_contains(tracepoints, name);
+    return id_of(TRACEPOINT_PREFIX, name);
 }
