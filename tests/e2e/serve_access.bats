@@ -62,7 +62,7 @@ make_certificate() {
 }
 
 @test "a token file is read as editors save it, and a change holds at once" {
-    printf '\xef\xbb\xbffirst\r\n\r\n# a comment\r\n  se:cond==\t\r\nthird' >tokens
+    printf '\xef\xbb\xbffirst\r\n\r\n# a comment\r\n# Latin-1: \xfc\r\n  se:cond==\t\r\nthird' >tokens
     idle_agent
     answers 200 /metrics --oauth2-bearer first
     answers 200 /metrics -u user:se:cond==

@@ -20,7 +20,8 @@ static bool load(struct tokens *tokens, GError **error)
 
     if (!text)
         return false;
-    if (!g_utf8_validate_len(text->str, text->len, NULL))
+    /* A comment may be in any 8-bit encoding. */
+    if (memchr(text->str, '\0', text->len))
         return fail(error, EINVAL, "it is UTF-16 or not text; save it as ASCII or UTF-8");
     g_string_replace(text, "\ufeff", "", 0); /* the byte order mark */
     lines = g_strsplit_set(text->str, "\r\n", -1);
