@@ -2,6 +2,8 @@
 # aeprof serve follows a service across restarts, and no other process.
 # shellcheck disable=SC2016,SC2154,SC2317 # inner shells; serve.bash sets the variables
 
+bats_require_minimum_version 1.5.0
+
 load helpers
 load serve
 load restarts
@@ -31,6 +33,24 @@ teardown_file() {
     serve_once a
     assert_steps a
     stop_agent
+}
+
+@test "a note about a process is in no window after its end" {
+    start_service a "$WORKLOADS/confined" "$ACTORS"
+    start_agent agent --patch -p "$service"
+    get /metrics >metrics
+    get /profile | grep seccomp
+    serve_once a
+    start_service a "$ACTORS"
+    serve_once a
+    assert_steps a
+    get /profile >so_far
+    grep seccomp so_far
+    grep 'starts during the run' so_far
+    run ! grep 'processes: ' so_far
+    get /reset -X POST
+    get /profile >so_far
+    run ! grep seccomp so_far
 }
 
 @test "a successor whose operations are in a library, and one that starts before the exit" {

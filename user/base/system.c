@@ -40,6 +40,11 @@ long system__status_number(pid_t pid, const char *field)
     return text ? strtol(text, NULL, 10) : -1;
 }
 
+bool system__is_gone(pid_t id)
+{
+    return !id || (getpgid(id) < 0 && errno == ESRCH);
+}
+
 void system__close(const int *fd)
 {
     int saved = errno;

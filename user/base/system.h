@@ -20,6 +20,9 @@ char *system__status_text(pid_t pid, const char *field);
 /* The first number of that text, or -1. */
 long system__status_number(pid_t pid, const char *field);
 
+/* Whether no thread or process has that ID. None has 0. */
+bool system__is_gone(pid_t id);
+
 void system__close(const int *fd);
 
 /* Closes a descriptor when it leaves scope: `AUTO_CLOSE int fd = open(...);` */

@@ -1,8 +1,7 @@
 /* Chooses the threads to merge, and how hard to fold stacks. */
 #include "model/pruning.h"
 
-#include <errno.h>
-#include <unistd.h>
+#include "base/system.h"
 
 #define THREADS_BETWEEN_MERGES 256
 #define EXITED_THREADS_KEPT 128
@@ -17,11 +16,6 @@ struct ranking {
     GHashTable *names;        /* of the merged threads */
     GHashTable *names_by_tid; /* how many each living thread has had */
 };
-
-static bool is_gone(pid_t id)
-{
-    return !id || (getpgid(id) < 0 && errno == ESRCH);
-}
 
 static int busiest_first(const void *left, const void *right)
 {
@@ -48,7 +42,7 @@ static void rank_exited(struct ranking *ranking, struct thread *thread)
     if (thread->tid && ++ranking->exited <= EXITED_THREADS_KEPT)
         return;
     thread->tid = 0;
-    if (is_gone(thread->pid))
+    if (system__is_gone(thread->pid))
         thread->pid = 0;
     name = g_strdup_printf("%d/%s/%s/%s", thread->pid, thread->process_name, thread->name,
                            thread->cgroup ?: "");
@@ -74,7 +68,7 @@ void pruning__rank_threads(const GList *threads)
     for (const GList *item = sorted; item; item = item->next) {
         struct thread *thread = &((struct ranked_thread *)item->data)->thread;
 
-        (is_gone(thread->tid) ? rank_exited : rank_living)(&ranking, thread);
+        (system__is_gone(thread->tid) ? rank_exited : rank_living)(&ranking, thread);
     }
 }
 

@@ -116,7 +116,8 @@ static void adopt(void *context, pid_t pid)
         !add_member(attachment, pid, NULL) || !threads__check_process(pid, NULL))
         return;
     if (!watch(attachment, pid, &error) && error->code != ESRCH)
-        counting__note(attachment->counting, "process %d is not counted: %s", pid, error->message);
+        notes__add(attachment->counting->notes, pid, "process %d is not counted: %s", pid,
+                   error->message);
     sampler__hurry(attachment->sampler, LOADING_MS);
 }
 

@@ -161,10 +161,12 @@ static void on_fork(void *context, pid_t parent, pid_t child)
 
 static void on_spared(void *context, const char *path)
 {
-    counting__note(((struct command *)context)->options.counting,
-                   "%s and its children are not profiled, as it has privileges that aeprof lacks; "
-                   "run aeprof with sudo",
-                   path);
+    struct command *command = context;
+
+    notes__add(command->options.counting->notes, command__pid(command),
+               "%s and its children are not profiled, as it has privileges that aeprof lacks; "
+               "run aeprof with sudo",
+               path);
 }
 
 static void on_child_exit(void *context, int wait_status, const struct rusage *usage)

@@ -48,7 +48,7 @@ struct counting *counting__new(struct survey *survey, struct prober *prober, str
         .processes = g_hash_table_new_full(NULL, NULL, NULL, probed_process__free),
         .late = g_hash_table_new(NULL, NULL),
         .unseen = g_hash_table_new(NULL, NULL),
-        .notes = g_ptr_array_new_with_free_func(g_free),
+        .notes = notes__new(),
         .debts = g_array_new(false, true, sizeof(double)),
     };
     return counting;
@@ -86,7 +86,7 @@ void counting__free(struct counting *counting)
     g_hash_table_unref(counting->processes);
     g_hash_table_unref(counting->late);
     g_hash_table_unref(counting->unseen);
-    g_ptr_array_unref(counting->notes);
+    notes__free(counting->notes);
     g_array_unref(counting->debts);
     roster__free(counting->roster);
     prober__free(counting->prober);
@@ -175,6 +175,7 @@ void counting__next(struct counting *counting)
         hot__next(counting->hot);
     prober__next(counting->prober);
     roster__next(counting->roster);
+    notes__next(counting->notes);
     g_hash_table_remove_all(counting->late);
     g_hash_table_remove_all(counting->unseen);
     for (const GList *item = processes; item; item = item->next) {
@@ -416,15 +417,6 @@ bool counting__release(struct counting *counting, const struct plan *plan)
     if (counting->hot)
         hot__forget(counting->hot, plan);
     return true;
-}
-
-void counting__note(struct counting *counting, const char *format, ...)
-{
-    va_list arguments;
-
-    va_start(arguments, format);
-    patching__note(counting->notes, g_strdup_vprintf(format, arguments));
-    va_end(arguments);
 }
 
 static void add_unseen(const struct site *site, const char *why,

@@ -4,6 +4,7 @@
 #include "engine/follow/follower.h"
 #include "engine/hot/hot.h"
 #include "engine/uprobe/prober.h"
+#include "session/notes.h"
 #include "session/roster.h"
 #include "session/survey.h"
 
@@ -20,7 +21,7 @@ struct counting {
     GHashTable *late;       /* the plans whose code ran before it was counted */
     GHashTable *unseen;     /* struct site -> why some of its hits are not counted */
     const char *no_uprobes; /* why there can be none, with the cure; or NULL */
-    GPtrArray *notes;
+    struct notes *notes;
     bool is_cut;
     GArray *debts; /* what earlier slices were clamped by */
 };
@@ -64,7 +65,6 @@ void counting__forget(struct counting *counting, pid_t pid);
 /* Lets go of a plan that has not run in this slice. False if something still refers to it. */
 bool counting__release(struct counting *counting, const struct plan *plan);
 
-G_GNUC_PRINTF(2, 3) void counting__note(struct counting *counting, const char *format, ...);
 /* Adds the counts to `out`, which is indexed by operation id, as is `leak_ns` (prober__read). */
 void counting__read(const struct counting *counting, struct operation_profile *const *out,
                     unsigned core_count, double *leak_ns);

@@ -53,12 +53,13 @@ static void add_member(struct profile *profile, const struct counting *counting,
     profile__free(scratch);
 }
 
-static void add_note(struct profile *profile, uint64_t count, const char *what)
+/* Slices are added up and their notes are not, so a number in one would be wrong for the sum. */
+static void add_note(struct profile *profile, bool is_slice, uint64_t count, const char *what)
 {
-    g_autofree char *text = g_strdup_printf("%s (processes: %" G_GUINT64_FORMAT ")", what, count);
-
-    if (count)
-        g_ptr_array_add(profile->notes, (void *)profile__text(profile, text));
+    if (count && is_slice)
+        profile__add_note(profile, "%s", what);
+    else if (count)
+        profile__add_note(profile, "%s (processes: %" G_GUINT64_FORMAT ")", what, count);
 }
 
 void members__gather(struct profile *profile, const struct counting *counting,
@@ -69,10 +70,10 @@ void members__gather(struct profile *profile, const struct counting *counting,
     for (const GList *link = roster->members.head; link; link = link->next)
         add_member(profile, counting, operations, link->data);
     add_note(
-        profile, roster->joiners,
+        profile, counting->is_cut, roster->joiners,
         "a program that starts during the run is counted from the moment that aeprof finds "
         "it; what it did before is in the stacks, but not in the operations' counts or cycles");
-    add_note(profile, roster->dropped,
+    add_note(profile, counting->is_cut, roster->dropped,
              "the processes that ended first are in the operations' totals, but have no counts of "
              "their own");
 }

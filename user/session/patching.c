@@ -6,7 +6,6 @@
 
 /* The chosen thread may exit before it is stopped, or all may be in the kernel for a moment. */
 #define HOLD_ATTEMPTS 20
-#define MAX_NOTES 100
 
 /* A running process, one thread of which is stopped. */
 struct stay {
@@ -16,19 +15,10 @@ struct stay {
     sigset_t our_signals;
 };
 
-void patching__note(GPtrArray *notes, char *note)
+static void note_refusal(struct notes *notes, pid_t pid, struct module module, const GError *error)
 {
-    if (notes->len >= MAX_NOTES || g_ptr_array_find_with_equal_func(notes, note, g_str_equal, NULL))
-        g_free(note);
-    else
-        g_ptr_array_add(notes, note);
-}
-
-static void note_refusal(GPtrArray *notes, struct module module, const GError *error)
-{
-    patching__note(notes,
-                   g_strdup_printf("%s has no hot counters: its process was not patched, as %s",
-                                   binary__path(module.plan->binary), error->message));
+    notes__add(notes, pid, "%s has no hot counters: its process was not patched, as %s",
+               binary__path(module.plan->binary), error->message);
 }
 
 static bool begin(struct patching *patching, GError **error)
@@ -48,7 +38,7 @@ const bool *patching__install(struct patching *patching, struct module module,
     if (begin(patching, &error))
         counted = hot__install(patching->visit, module.plan, module.bias, options, &error);
     if (error && module.plan->sites->len && options.counters)
-        note_refusal(patching->notes, module, error);
+        note_refusal(patching->notes, patching->hold->pid, module, error);
     patching->failed |= !counted;
     return counted;
 }
@@ -70,7 +60,7 @@ static bool hold_any_thread(struct hold *hold, pid_t pid, GError **error)
 
 /* Call stay__end whatever this returns. */
 static bool stay__begin(struct stay *stay, struct hot *hot, struct survey *survey, pid_t pid,
-                        GPtrArray *notes, GError **error)
+                        struct notes *notes, GError **error)
 {
     sigset_t suspend;
 
@@ -119,7 +109,7 @@ static bool has_module(const struct layout *layout, struct module module)
 }
 
 const bool *patching__install_running(struct hot *hot, struct survey *survey, pid_t pid,
-                                      struct module module, GPtrArray *notes)
+                                      struct module module, struct notes *notes)
 {
     const struct placement_options options = {.counters = true, .running = true};
     g_autoptr(GError) error = NULL;
@@ -129,7 +119,7 @@ const bool *patching__install_running(struct hot *hot, struct survey *survey, pi
     if (!hot__has_work(hot, module.plan, options))
         return NULL;
     if (!stay__begin(&stay, hot, survey, pid, notes, &error) || !claim(&stay, &error))
-        note_refusal(notes, module, error);
+        note_refusal(notes, pid, module, error);
     else if (has_module(&stay.layout, module))
         counted = patching__install(&stay.patching, module, options);
     stay__end(&stay);
@@ -143,7 +133,7 @@ static bool is_patched(struct hot *hot, pid_t pid)
     return maps && hot__presence(hot, pid, maps) == HOT_OURS;
 }
 
-void patching__remove(struct hot *hot, struct survey *survey, pid_t pid, GPtrArray *notes)
+void patching__remove(struct hot *hot, struct survey *survey, pid_t pid, struct notes *notes)
 {
     g_autoptr(GError) error = NULL;
     struct stay stay;
@@ -155,8 +145,8 @@ void patching__remove(struct hot *hot, struct survey *survey, pid_t pid, GPtrArr
               hot__remove(stay.patching.visit, &error);
     stay__end(&stay);
     if (!removed && is_patched(hot, pid))
-        patching__note(notes,
-                       g_strdup_printf("process %d keeps its hot counters, as %s; they are "
-                                       "harmless, and the next run with --patch removes them",
-                                       pid, error->message));
+        notes__add(notes, pid,
+                   "process %d keeps its hot counters, as %s; they are harmless, and the next run "
+                   "with --patch removes them",
+                   pid, error->message);
 }

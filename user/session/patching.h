@@ -2,6 +2,7 @@
 #pragma once
 
 #include "engine/hot/hot.h"
+#include "session/notes.h"
 #include "session/survey.h"
 #include "target/hold.h"
 
@@ -10,7 +11,7 @@ struct patching {
     struct hot *hot;
     struct hold *hold;
     const struct layout *layout;
-    GPtrArray *notes;
+    struct notes *notes;
     bool running; /* aeprof did not launch it */
     bool failed;
     struct hot_visit *visit;
@@ -23,8 +24,5 @@ void patching__end(struct patching *patching);
 
 /* The same for a running process, one thread of which is stopped for a moment. */
 const bool *patching__install_running(struct hot *hot, struct survey *survey, pid_t pid,
-                                      struct module module, GPtrArray *notes);
-void patching__remove(struct hot *hot, struct survey *survey, pid_t pid, GPtrArray *notes);
-
-/* Takes over the text, and adds it unless it is there already. */
-void patching__note(GPtrArray *notes, char *note);
+                                      struct module module, struct notes *notes);
+void patching__remove(struct hot *hot, struct survey *survey, pid_t pid, struct notes *notes);

@@ -137,8 +137,7 @@ static void add_texts(struct profile *profile, const struct counting *counting)
     catalog__add_notes(counting->survey->catalog, profile->notes);
     for (char **note = debug_notes; *note; note++)
         g_ptr_array_add(profile->notes, (void *)profile__text(profile, *note));
-    for (unsigned i = 0; i < counting->notes->len; i++)
-        g_ptr_array_add(profile->notes, (void *)profile__text(profile, counting->notes->pdata[i]));
+    notes__copy(counting->notes, profile);
 }
 
 static void explain_source(struct profile *profile, const struct sampler *sampler)
