@@ -7,12 +7,24 @@
 #include <time.h>
 #include <unistd.h>
 
+uint64_t system__clock_ns(clockid_t clock)
+{
+    struct timespec time = {0};
+
+    clock_gettime(clock, &time);
+    return time.tv_sec * NS_PER_SECOND + time.tv_nsec;
+}
+
 uint64_t system__now_ns(void)
 {
-    struct timespec now;
+    return system__clock_ns(CLOCK_MONOTONIC);
+}
 
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * NS_PER_SECOND + now.tv_nsec;
+uint64_t system__cpu_ns(pid_t pid)
+{
+    clockid_t clock;
+
+    return clock_getcpuclockid(pid, &clock) == 0 ? system__clock_ns(clock) : 0;
 }
 
 unsigned system__cpu_count(void)
@@ -20,14 +32,34 @@ unsigned system__cpu_count(void)
     return MAX(libbpf_num_possible_cpus(), 1);
 }
 
+char *system__proc_text(pid_t pid, const char *name, size_t *length)
+{
+    g_autofree char *path = g_strdup_printf("/proc/%d/%s", pid, name);
+    char *text = NULL;
+
+    return g_file_get_contents(path, &text, length, NULL) ? text : NULL;
+}
+
+bool system__stat(pid_t pid, uint64_t fields[STAT_FIELDS])
+{
+    g_autofree char *text = system__proc_text(pid, "stat", NULL);
+    /* The name, field 2, may hold any character. */
+    const char *at = text ? strrchr(text, ')') : NULL;
+
+    for (int field = 3; at && field < STAT_FIELDS; field++) {
+        at = strchr(at + 1, ' ');
+        fields[field] = at ? strtoull(at, NULL, 10) : 0;
+    }
+    return at;
+}
+
 char *system__status_text(pid_t pid, const char *field)
 {
-    g_autofree char *path = g_strdup_printf("/proc/%d/status", pid);
+    g_autofree char *text = system__proc_text(pid, "status", NULL);
     g_autofree char *key = g_strdup_printf("\n%s:", field);
-    g_autofree char *text = NULL;
-    const char *found;
+    const char *found = text ? strstr(text, key) : NULL;
 
-    if (!g_file_get_contents(path, &text, NULL, NULL) || !(found = strstr(text, key)))
+    if (!found)
         return NULL;
     found += strlen(key);
     return g_strstrip(g_strndup(found, strcspn(found, "\n")));

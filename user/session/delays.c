@@ -2,7 +2,6 @@
 #include "session/delays.h"
 
 #include <glib.h>
-#include <time.h>
 
 #include "base/system.h"
 
@@ -31,19 +30,9 @@ void delays__free(struct delays *delays)
     g_free(delays);
 }
 
-static uint64_t cpu_ns_of(pid_t pid)
-{
-    struct timespec time = {0};
-    clockid_t clock;
-
-    if (clock_getcpuclockid(pid, &clock) == 0)
-        clock_gettime(clock, &time);
-    return time.tv_sec * NS_PER_SECOND + time.tv_nsec;
-}
-
 void delays__begin(struct delays *delays, pid_t pid)
 {
-    struct delay delay = {system__now_ns(), cpu_ns_of(pid)};
+    struct delay delay = {system__now_ns(), system__cpu_ns(pid)};
 
     g_hash_table_insert(delays->open, GINT_TO_POINTER(pid), g_memdup2(&delay, sizeof(delay)));
 }
@@ -56,7 +45,7 @@ void delays__end(struct delays *delays, pid_t pid)
     if (!delay)
         return;
     elapsed_ns = now_ns - MAX(delay->start_ns, delays->booked_until_ns);
-    computed_ns = cpu_ns_of(pid) - delay->cpu_ns;
+    computed_ns = system__cpu_ns(pid) - delay->cpu_ns;
     delays->total_ns += elapsed_ns - MIN(computed_ns, elapsed_ns);
     delays->booked_until_ns = now_ns;
     g_hash_table_remove(delays->open, GINT_TO_POINTER(pid));

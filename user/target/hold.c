@@ -20,12 +20,12 @@ enum fitness {
 static enum fitness fitness_of(pid_t tid)
 {
     g_autofree char *state = system__status_text(tid, "State");
-    g_autofree char *path = g_strdup_printf("/proc/%d/syscall", tid);
     g_autofree char *call = NULL;
 
     if (!state || !strchr("RST", state[0]))
         return UNFIT;
-    if (!g_file_get_contents(path, &call, NULL, NULL) || !g_ascii_isdigit(call[0]))
+    call = system__proc_text(tid, "syscall", NULL);
+    if (!call || !g_ascii_isdigit(call[0]))
         return RUNNING;
     switch (strtol(call, NULL, 10)) {
     case SYS_futex:

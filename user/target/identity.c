@@ -11,16 +11,6 @@
 
 #define DELETED " (deleted)"
 #define PF_FORKNOEXEC 0x40
-/* The number of the field that follows the name in /proc/PID/stat. */
-#define FIRST_FIELD 3
-
-static char *contents(pid_t pid, const char *name, gsize *length)
-{
-    g_autofree char *path = g_strdup_printf("/proc/%d/%s", pid, name);
-    char *text = NULL;
-
-    return g_file_get_contents(path, &text, length, NULL) ? text : NULL;
-}
 
 static char *link_of(pid_t pid, const char *name)
 {
@@ -32,18 +22,15 @@ static char *link_of(pid_t pid, const char *name)
     return target;
 }
 
-/* Fields 4, 9 and 22 of proc_pid_stat(5). The name before them may hold any character. */
 static bool read_origin(struct identity *identity)
 {
-    g_autofree char *text = contents(identity->pid, "stat", NULL);
-    const char *name_end = text ? strrchr(text, ')') : NULL;
-    g_auto(GStrv) fields = name_end ? g_strsplit(name_end + strlen(") "), " ", 0) : NULL;
+    uint64_t fields[STAT_FIELDS];
 
-    if (!fields || g_strv_length(fields) <= 22 - FIRST_FIELD)
+    if (!system__stat(identity->pid, fields))
         return false;
-    identity->parent = strtol(fields[4 - FIRST_FIELD], NULL, 10);
-    identity->forked = strtoul(fields[9 - FIRST_FIELD], NULL, 10) & PF_FORKNOEXEC;
-    identity->start_ms = strtoull(fields[22 - FIRST_FIELD], NULL, 10) * 1000 / sysconf(_SC_CLK_TCK);
+    identity->parent = fields[STAT_PARENT];
+    identity->forked = fields[STAT_FLAGS] & PF_FORKNOEXEC;
+    identity->start_ms = fields[STAT_START_TICKS] * 1000 / sysconf(_SC_CLK_TCK);
     return true;
 }
 
@@ -67,7 +54,7 @@ static char *owner_of(pid_t pid)
 /* The line of cgroup v2 comes last, and the name of a group cannot hold a newline. */
 static char *cgroup_of(pid_t pid)
 {
-    g_autofree char *text = contents(pid, "cgroup", NULL);
+    g_autofree char *text = system__proc_text(pid, "cgroup", NULL);
     g_autofree char *lines = g_strconcat("\n", text, NULL);
     const char *line = strstr(lines, "\n0::");
 
@@ -78,7 +65,7 @@ static char *cgroup_of(pid_t pid)
 static char *digest_of(pid_t pid, const char *name)
 {
     gsize length = 0;
-    g_autofree char *text = contents(pid, name, &length);
+    g_autofree char *text = system__proc_text(pid, name, &length);
 
     return length ? g_compute_checksum_for_data(G_CHECKSUM_SHA256, (guchar *)text, length) : NULL;
 }
@@ -180,8 +167,5 @@ bool identity__repeats(const struct identity *later, const struct identity *earl
 
 uint64_t identity__now_ms(void)
 {
-    struct timespec now;
-
-    clock_gettime(CLOCK_BOOTTIME, &now);
-    return now.tv_sec * 1000ULL + now.tv_nsec / NS_PER_MS;
+    return system__clock_ns(CLOCK_BOOTTIME) / NS_PER_MS;
 }

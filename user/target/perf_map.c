@@ -17,7 +17,6 @@
 #define TAIL_BYTES 64
 /* A range, its node in the tree, and the allocator's share. */
 #define RANGE_BYTES 128
-#define START_TIME_FIELD 22
 
 struct range {
     uint64_t start, end;
@@ -36,19 +35,10 @@ struct perf_map {
     size_t *room;
 };
 
-static char *read_proc(pid_t pid, const char *name)
-{
-    g_autofree char *path = g_strdup_printf("/proc/%d/%s", pid, name);
-    char *text = NULL;
-
-    g_file_get_contents(path, &text, NULL, NULL);
-    return text;
-}
-
 /* The file's name has the PID that the process knows itself by: the last one of NStgid. */
 static bool read_identity(struct perf_map *map, pid_t pid)
 {
-    g_autofree char *status = read_proc(pid, "status");
+    g_autofree char *status = system__proc_text(pid, "status", NULL);
     const char *user = status ? strstr(status, "\nUid:") : NULL;
     const char *pids = status ? strstr(status, "\nNStgid:") : NULL;
     long own_pid = pid;
@@ -64,14 +54,11 @@ static bool read_identity(struct perf_map *map, pid_t pid)
 /* In seconds of the calendar, and rather too early. */
 static time_t start_time(pid_t pid)
 {
-    g_autofree char *text = read_proc(pid, "stat");
-    const char *at = text ? strrchr(text, ')') : NULL;
-    struct timespec up;
+    time_t booted = time(NULL) - system__clock_ns(CLOCK_BOOTTIME) / NS_PER_SECOND;
+    uint64_t fields[STAT_FIELDS];
 
-    for (int field = 2; at && field < START_TIME_FIELD; field++)
-        at = strchr(at + 1, ' ');
-    clock_gettime(CLOCK_BOOTTIME, &up);
-    return at ? time(NULL) - up.tv_sec + strtoll(at, NULL, 10) / sysconf(_SC_CLK_TCK) - 2 : 0;
+    return system__stat(pid, fields) ? booted + fields[STAT_START_TICKS] / sysconf(_SC_CLK_TCK) - 2
+                                     : 0;
 }
 
 static int open_folder(pid_t pid)

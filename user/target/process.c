@@ -1,9 +1,6 @@
 /* The profiled processes, and the code that each has mapped. */
 #include "target/process.h"
 
-#include <errno.h>
-#include <unistd.h>
-
 #include "base/system.h"
 #include "target/threads.h"
 
@@ -233,7 +230,8 @@ static gboolean was_gone(G_GNUC_UNUSED void *key, void *value, G_GNUC_UNUSED voi
     struct process *process = value;
     bool before = process->gone;
 
-    process->gone = getpgid(process->pid) < 0 && errno == ESRCH;
+    /* Process 0 stands for the idle CPUs, and stays. */
+    process->gone = process->pid && system__is_gone(process->pid);
     return before && process->gone;
 }
 

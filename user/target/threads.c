@@ -32,11 +32,10 @@ GArray *threads__processes(void)
 
 char *threads__name(pid_t tid)
 {
-    g_autofree char *path = g_strdup_printf("/proc/%d/comm", tid);
-    char *text = NULL;
-    gsize length;
+    size_t length;
+    char *text = system__proc_text(tid, "comm", &length);
 
-    if (g_file_get_contents(path, &text, &length, NULL) && length > 0)
+    if (text && length > 0)
         text[length - 1] = '\0';
     return text;
 }

@@ -1,6 +1,8 @@
 /* Exempts the tools and the shell command lines that a script runs over and over. */
 #include "engine/follow/exemptions.h"
 
+#include "base/system.h"
+
 #define RUNS_BEFORE_EXEMPTION 16
 #define MAX_COUNTED_KEYS 4096
 
@@ -39,7 +41,6 @@ void exemptions__free(struct exemptions *exemptions)
 static uint64_t key_for(pid_t pid, struct exec_keys keys)
 {
     g_autofree char *link = g_strdup_printf("/proc/%d/exe", pid);
-    g_autofree char *path = g_strdup_printf("/proc/%d/cmdline", pid);
     g_autofree char *program = g_file_read_link(link, NULL), *line = NULL;
     const char *name = program ? strrchr(program, '/') : NULL;
     size_t size;
@@ -47,7 +48,7 @@ static uint64_t key_for(pid_t pid, struct exec_keys keys)
     if (name && g_strv_contains(tools, name + 1))
         return keys.program;
     if (name && g_strv_contains(shells, name + 1) &&
-        g_file_get_contents(path, &line, &size, NULL) && strlen(line) < size &&
+        (line = system__proc_text(pid, "cmdline", &size)) && strlen(line) < size &&
         g_str_equal(line + strlen(line) + 1, "-c"))
         return keys.line;
     return 0;

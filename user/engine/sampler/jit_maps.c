@@ -1,9 +1,7 @@
 /* Names samples of generated code while they are fresh, since a JIT compiler reuses addresses. */
 #include "engine/sampler/jit_maps.h"
 
-#include <errno.h>
 #include <glib.h>
-#include <unistd.h>
 
 #include "base/system.h"
 #include "target/perf_map.h"
@@ -154,7 +152,7 @@ static gboolean was_gone(void *pid, void *value, G_GNUC_UNUSED void *unused)
     struct jit_process *process = value;
     bool before = process->gone;
 
-    process->gone = getpgid(GPOINTER_TO_INT(pid)) < 0 && errno == ESRCH;
+    process->gone = system__is_gone(GPOINTER_TO_INT(pid));
     return before && process->gone;
 }
 

@@ -60,10 +60,7 @@ void lock_waits__prepare(struct sampler_bpf *programs)
 
 static uint64_t own_cpu_ns(void)
 {
-    struct timespec time = {0};
-
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
-    return time.tv_sec * NS_PER_SECOND + time.tv_nsec;
+    return system__clock_ns(CLOCK_THREAD_CPUTIME_ID);
 }
 
 /* With the mutex. Ends the waits in progress at `now`, or where their window ended. */

@@ -1,13 +1,11 @@
 /* Builds the process tree from forks, execs and exits. */
 #include "engine/tree/family.h"
 
-#include <time.h>
 #include <unistd.h>
 
 #include "base/system.h"
 
 #define FOLDED UINT32_MAX
-#define STAT_USER_FIELD 12 /* counted from the end of the name */
 
 /* A process whose last event is still to come. */
 struct member {
@@ -178,32 +176,23 @@ void family__apply(struct family *family, const struct tree_event *event)
 /* The share of its CPU time that the clock's ticks found it in the kernel. */
 static double system_share(pid_t pid)
 {
-    g_autofree char *path = g_strdup_printf("/proc/%d/stat", pid), *text = NULL;
-    g_auto(GStrv) fields = NULL;
-    double user, system;
+    uint64_t fields[STAT_FIELDS];
 
-    if (!g_file_get_contents(path, &text, NULL, NULL) || !strrchr(text, ')'))
+    if (!system__stat(pid, fields) || !fields[STAT_SYSTEM_TICKS])
         return 0;
-    fields = g_strsplit(strrchr(text, ')'), " ", 0);
-    if (g_strv_length(fields) <= STAT_USER_FIELD + 1)
-        return 0;
-    user = g_ascii_strtod(fields[STAT_USER_FIELD], NULL);
-    system = g_ascii_strtod(fields[STAT_USER_FIELD + 1], NULL);
-    return system > 0 ? system / (user + system) : 0;
+    return (double)fields[STAT_SYSTEM_TICKS] /
+           (fields[STAT_USER_TICKS] + fields[STAT_SYSTEM_TICKS]);
 }
 
 void family__read_running(struct process_node *node, pid_t pid)
 {
     long peak_kib = system__status_number(pid, "VmHWM");
-    struct timespec time;
-    clockid_t clock;
-    uint64_t total;
+    uint64_t total = system__cpu_ns(pid);
 
     node->running = 1;
     node->peak_bytes = MAX(peak_kib, 0) * 1024;
-    if (clock_getcpuclockid(pid, &clock) != 0 || clock_gettime(clock, &time) != 0)
+    if (!total)
         return;
-    total = time.tv_sec * NS_PER_SECOND + time.tv_nsec;
     node->own.system_ns = total * system_share(pid);
     node->own.user_ns = total - node->own.system_ns;
 }

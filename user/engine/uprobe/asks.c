@@ -238,7 +238,7 @@ static gboolean drop_if_ended(void *bytes, G_GNUC_UNUSED void *asker, void *prog
 {
     const struct place_key *key = g_bytes_get_data(bytes, NULL);
 
-    return getpgid((pid_t)key->task) < 0 &&
+    return system__is_gone((pid_t)key->task) &&
            bpf_map_delete_elem(((const struct programs *)programs)->askers, key) == 0;
 }
 

@@ -1,8 +1,6 @@
 /* What the witnesses are told. */
 #include "engine/uprobe/lookout.h"
 
-#include <time.h>
-
 #include "base/system.h"
 
 #define MAX_NESTING 16
@@ -12,12 +10,7 @@
 /* A process that has gone reads as 0, so its last cell has no CPU time. */
 static double own_cpu_ns(const struct group *group, double probes_ns)
 {
-    struct timespec time = {0};
-    clockid_t clock;
-
-    if (clock_getcpuclockid(group->subject->pid, &clock) == 0)
-        clock_gettime(clock, &time);
-    return (double)time.tv_sec * NS_PER_SECOND + (double)time.tv_nsec - COLD_TRAP * probes_ns;
+    return (double)system__cpu_ns(group->subject->pid) - COLD_TRAP * probes_ns;
 }
 
 static double probes_cost_ns(const struct governor *governor)
