@@ -8,9 +8,9 @@
 #include "base/system.h"
 #include "session/attachment.h"
 #include "session/command.h"
-#include "session/lineage.h"
 #include "session/results.h"
 #include "session/retirement.h"
+#include "target/lineage.h"
 
 /* Sampling is paid for first, but never leaves the probes less than this share of the budget. */
 #define LEAST_PROBE_SHARE 0.25
@@ -80,8 +80,9 @@ static bool leave_stub(void *context, const struct process *process, uint64_t *a
 /* Whether the follower looks after that process. */
 static bool is_launched(const struct session *session, pid_t pid)
 {
-    return session->options.everything ? lineage__has(session->lineage, pid)
-                                       : session->command != NULL;
+    if (session->lineage)
+        return lineage__get(session->lineage, pid) != MEMBER_NOT;
+    return !session->options.everything && session->command;
 }
 
 static void on_code(void *context, pid_t pid, const struct mapping *mapping)
@@ -242,8 +243,10 @@ static bool watch_everything(struct session *session, GError **error)
     pid_t command = session__command_pid(session);
 
     g_string_assign(session->target, command ? "all processes, during " : "all processes");
-    if (command)
-        session->lineage = lineage__new(command);
+    if (command) {
+        session->lineage = lineage__new();
+        lineage__set(session->lineage, command, MEMBER_WITH_CHILDREN);
+    }
     if (!start_engines(session, error) || !sampler__watch_all(session->sampler, command, error))
         return false;
     session__reset(session);

@@ -38,7 +38,7 @@ struct sampler {
     GError *bpf_error;
     struct source *source;
     struct sideband *sideband;
-    struct members *members; /* the side-band's, if it records on every CPU and picks them out */
+    struct lineage *members; /* the side-band's, if it records on every CPU and picks them out */
     struct recorder *recorder;
     struct backlog *backlog;
     GHashTable *cgroups; /* ID -> path, or NULL */
@@ -71,8 +71,8 @@ static void rescan_targets(struct sampler *sampler)
         pid_t pid = g_array_index(pids, pid_t, i);
 
         /* The record of its fork may be among the lost. */
-        if (sampler->members && members__get(sampler->members, pid) == MEMBER_NOT)
-            members__set(sampler->members, pid, MEMBER_WITH_CHILDREN);
+        if (sampler->members && lineage__get(sampler->members, pid) == MEMBER_NOT)
+            lineage__set(sampler->members, pid, MEMBER_WITH_CHILDREN);
         recorder__scan(sampler->recorder, pid, NULL);
     }
 }
@@ -327,7 +327,7 @@ static bool record(struct sampler *sampler, pid_t pid, bool with_children, bool 
         return false;
     /* The record of its own fork, if it is that young, must not come after this. */
     sideband__read(sampler->sideband);
-    members__set(sampler->members, pid, with_children ? MEMBER_WITH_CHILDREN : MEMBER_ALONE);
+    lineage__set(sampler->members, pid, with_children ? MEMBER_WITH_CHILDREN : MEMBER_ALONE);
     return true;
 }
 

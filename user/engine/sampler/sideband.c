@@ -42,7 +42,7 @@ struct sideband {
     struct task_events *events;
     size_t buffer_bytes;
     pid_t own_pid;
-    struct members *members; /* NULL: every record is wanted */
+    struct lineage *members; /* NULL: every record is wanted */
     GQueue unsorted;         /* read, but not yet judged: an earlier one may be still to come */
     GQueue changes;
     void (*on_birth)(void *context, pid_t pid, bool exec);
@@ -90,7 +90,7 @@ void sideband__free(struct sideband *sideband)
     if (!sideband)
         return;
     task_events__free(sideband->events);
-    members__free(sideband->members);
+    lineage__free(sideband->members);
     g_queue_clear_full(&sideband->unsorted, (GDestroyNotify)change__free);
     g_queue_clear_full(&sideband->changes, (GDestroyNotify)change__free);
     g_free(sideband);
@@ -101,10 +101,10 @@ struct task_events *sideband__events(const struct sideband *sideband)
     return sideband->events;
 }
 
-struct members *sideband__record_members(struct sideband *sideband, GError **error)
+struct lineage *sideband__record_members(struct sideband *sideband, GError **error)
 {
     if (!sideband->members && task_events__watch_all(sideband->events, error))
-        sideband->members = members__new();
+        sideband->members = lineage__new();
     return sideband->members;
 }
 
@@ -202,8 +202,8 @@ static bool is_wanted(struct sideband *sideband, const struct change *change)
     if (!sideband->members || change->kind == CHANGE_UNKNOWN)
         return true;
     if (change->kind == CHANGE_FORK)
-        members__fork(sideband->members, change->parent, change->pid);
-    return members__get(sideband->members, change->pid) != MEMBER_NOT;
+        lineage__fork(sideband->members, change->parent, change->pid);
+    return lineage__get(sideband->members, change->pid) != MEMBER_NOT;
 }
 
 uint64_t sideband__read(struct sideband *sideband)

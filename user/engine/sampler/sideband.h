@@ -1,8 +1,8 @@
 /* What the targets do besides running: perf's records of mappings, names, forks and execs. */
 #pragma once
 
-#include "engine/sampler/members.h"
 #include "engine/sampler/task_events.h"
+#include "target/lineage.h"
 #include "target/maps.h"
 
 /* For each CPU. A user may lock little memory, and without BPF the samples need most of it. */
@@ -43,7 +43,7 @@ struct task_events *sideband__events(const struct sideband *sideband);
  * Records on every CPU, and drops what is not about the returned members. An event on each task
  * needs no privilege, but costs the task some 400 ns at each context switch, and more at a fork.
  */
-struct members *sideband__record_members(struct sideband *sideband, GError **error);
+struct lineage *sideband__record_members(struct sideband *sideband, GError **error);
 
 /* Has `on_birth`, unless that is NULL, told of the forks and execs of members and others alike. */
 void sideband__report_births(struct sideband *sideband,
