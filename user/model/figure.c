@@ -80,9 +80,11 @@ static double above(struct figure figure)
     return figure.kind == FIGURE_ESTIMATE ? figure.high - figure.value : 0;
 }
 
-static double least(struct figure figure)
+double figure__least(struct figure figure)
 {
-    return figure.kind == FIGURE_ABSENT ? 0 : figure.value - below(figure);
+    if (figure.kind == FIGURE_ABSENT)
+        return 0;
+    return figure.kind == FIGURE_ESTIMATE ? figure.low : figure.value;
 }
 
 static struct figure add_estimates(struct figure a, struct figure b)
@@ -104,7 +106,7 @@ struct figure figure__add(struct figure a, struct figure b)
         return figure__exact(sum);
     if (worst.kind == FIGURE_ESTIMATE)
         return add_estimates(a, b);
-    sum = least(a) + least(b);
+    sum = figure__least(a) + figure__least(b);
     if (worst.kind == FIGURE_ABSENT && sum <= 0)
         return worst;
     return figure__at_least(sum, worst.why);
@@ -136,7 +138,7 @@ struct figure figure__divide(struct figure dividend, struct figure divisor)
         return figure__exact(quotient);
 
     down = quotient - dividend.value / (divisor.value + above(divisor));
-    up = least(divisor) > 0 ? dividend.value / least(divisor) - quotient : INFINITY;
+    up = figure__least(divisor) > 0 ? dividend.value / figure__least(divisor) - quotient : INFINITY;
     down = hypot(down, below(dividend) / divisor.value);
     up = hypot(up, above(dividend) / divisor.value);
     return figure__estimate(quotient, MAX(quotient - down, 0), quotient + up);

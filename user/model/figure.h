@@ -41,6 +41,8 @@ struct figure figure__share(uint64_t part, uint64_t whole);
 
 /* Whether it is exact or an estimate. */
 bool figure__known(struct figure figure);
+/* The least that the truth can be. */
+double figure__least(struct figure figure);
 
 /*
  * The sum of figures that are independent but for their bias. With an absent part, the rest is a

@@ -21,13 +21,6 @@ struct inquiry {
     GArray *findings;
 };
 
-static double at_least(struct figure figure)
-{
-    if (figure.kind == FIGURE_ABSENT)
-        return 0;
-    return figure.kind == FIGURE_ESTIMATE ? figure.low : figure.value;
-}
-
 static void add(const struct inquiry *inquiry, struct finding finding)
 {
     unsigned alike = 0;
@@ -47,10 +40,10 @@ static void find_failures(const struct inquiry *inquiry, const struct actor_prof
 {
     const struct ask_profile *asks = &actor->asks;
 
-    if (at_least(actor->panics) > 0)
+    if (figure__least(actor->panics) > 0)
         add(inquiry, (struct finding){FINDING_PANICS, actor->name, .evidence = actor->panics,
                                       .ns = no_time()});
-    if (at_least(asks->timeouts) > 0)
+    if (figure__least(asks->timeouts) > 0)
         add(inquiry, (struct finding){FINDING_LOST_REPLIES, actor->name, .evidence = asks->timeouts,
                                       .ns = figure__exact(asks->timed_out_ns)});
     if (asks->waiting && asks->longest_wait_ns >= STUCK_NS)
@@ -62,7 +55,7 @@ static void find_failures(const struct inquiry *inquiry, const struct actor_prof
 /* A burst also makes a steep slope, so the backlog must have grown for a part of the run. */
 static void find_backlog(const struct inquiry *inquiry, const struct traffic_type *type)
 {
-    double peak = at_least(type->peak), growth = at_least(type->growth);
+    double peak = figure__least(type->peak), growth = figure__least(type->growth);
 
     if (peak >= MIN_BACKLOG && growth > 0 &&
         peak / type->growth.value * 1e9 >= MAX(MIN_NS, STALLED_SHARE * inquiry->run_ns))
@@ -99,7 +92,7 @@ static void find_stalls(const struct inquiry *inquiry, enum stall_kind kind,
     for (guint i = 0; i < order->len; i++) {
         const struct finding *sum = order->pdata[i];
 
-        if (at_least(sum->ns) >= MAX(MIN_NS, STALLED_SHARE * whole_ns))
+        if (figure__least(sum->ns) >= MAX(MIN_NS, STALLED_SHARE * whole_ns))
             add(inquiry, *sum);
     }
 }
@@ -110,9 +103,10 @@ static bool add_if_hot(const struct inquiry *inquiry, const struct handler_profi
     struct figure share = figure__share(MIN(handler->samples, step_samples), step_samples);
     struct figure ns = figure__from_events(handler->samples, inquiry->profile->sample_weight_ns);
 
-    if (at_least(share) < HOT_SHARE ||
-        at_least(ns) < MAX(MIN_NS, HOT_SHARE_OF_CPU * MIN(inquiry->run_ns, inquiry->cpu_ns)) ||
-        (figure__known(handler->steps) && at_least(ns) < HOT_NS_PER_STEP * handler->steps.value))
+    if (figure__least(share) < HOT_SHARE ||
+        figure__least(ns) < MAX(MIN_NS, HOT_SHARE_OF_CPU * MIN(inquiry->run_ns, inquiry->cpu_ns)) ||
+        (figure__known(handler->steps) &&
+         figure__least(ns) < HOT_NS_PER_STEP * handler->steps.value))
         return false;
     add(inquiry, (struct finding){FINDING_HOT_HANDLER, handler->name, handler->file, handler->line,
                                   share, ns});
@@ -147,8 +141,9 @@ static void find_imbalance(const struct inquiry *inquiry)
     double weight = inquiry->profile->sample_weight_ns, all_ns = 0;
 
     if (workers->len < 2 ||
-        at_least(busiest->work_ns) < MAX(MIN_NS, BUSY_SHARE * inquiry->run_ns) ||
-        at_least(busiest->work_ns) < MIN_IMBALANCE_RATIO * busiest[workers->len - 1].work_ns.high)
+        figure__least(busiest->work_ns) < MAX(MIN_NS, BUSY_SHARE * inquiry->run_ns) ||
+        figure__least(busiest->work_ns) <
+            MIN_IMBALANCE_RATIO * busiest[workers->len - 1].work_ns.high)
         return;
     for (guint i = 0; i < workers->len; i++)
         all_ns += busiest[i].work_ns.value;

@@ -233,8 +233,7 @@ static void withhold_vague_counts(struct profile *sum)
         struct operation_profile *operation = sum->operations->pdata[i];
 
         for (unsigned core = 0; core <= sum->core_count; core++) {
-            struct measures *m =
-                core < sum->core_count ? &operation->cores[core] : &operation->total;
+            struct measures *m = operation_profile__at(operation, core, sum->core_count);
 
             withhold_if_vague(&m->count);
             withhold_if_vague(&m->misses);

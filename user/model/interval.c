@@ -167,7 +167,7 @@ struct profile *interval__between(const struct views *before, const struct views
         g_array_append_val(interval->missing, copy);
     }
     for (guint i = 0; i < last->notes->len; i++)
-        g_ptr_array_add(interval->notes, (void *)profile__text(interval, last->notes->pdata[i]));
+        profile__add_note(interval, "%s", (char *)last->notes->pdata[i]);
     add_operations(interval, first, last);
     add_functions(interval, before ? before->functions : NULL, now->functions);
     profile__free(start);

@@ -121,7 +121,7 @@ void profile__mark_incomplete(struct operation_profile *operation, unsigned core
     struct figure unseen = figure__at_least(0, why);
 
     for (unsigned core = 0; core <= core_count; core++) {
-        struct measures *measures = core < core_count ? &operation->cores[core] : &operation->total;
+        struct measures *measures = operation_profile__at(operation, core, core_count);
 
         if (!misses_only)
             measures->count = figure__add(measures->count, unseen);

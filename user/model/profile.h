@@ -150,6 +150,13 @@ const char *profile__text(struct profile *profile, const char *text);
 /* Its counts start at an exact 0 and its cycles absent. The names are copied. */
 struct operation_profile *profile__add_operation(struct profile *profile, const char *name,
                                                  const char *label, enum operation_role role);
+/* Those of one core, or with core == core_count, the total. */
+static inline struct measures *operation_profile__at(struct operation_profile *operation,
+                                                     unsigned core, unsigned core_count)
+{
+    return core < core_count ? &operation->cores[core] : &operation->total;
+}
+
 void profile__add_note(struct profile *profile, const char *format, ...) G_GNUC_PRINTF(2, 3);
 /* Makes its counts, or only its misses, lower bounds on every core. */
 void profile__mark_incomplete(struct operation_profile *operation, unsigned core_count,

@@ -90,7 +90,7 @@ static const char *note_damage(struct profile *profile, const char *path, const 
                            "of %" G_GUINT64_FORMAT " of its %" G_GUINT64_FORMAT
                            " samples, and no timeline",
                            path, state, profile->operations->len, samples, profile->samples.kept);
-    g_ptr_array_add(profile->notes, (void *)profile__text(profile, note));
+    profile__add_note(profile, "%s", note);
     return profile__text(profile, note);
 }
 

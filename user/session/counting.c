@@ -423,7 +423,7 @@ static void add_unseen(const struct site *site, const char *why,
                        struct operation_profile *operation, unsigned core_count)
 {
     for (unsigned core = 0; core <= core_count; core++) {
-        struct measures *m = core < core_count ? &operation->cores[core] : &operation->total;
+        struct measures *m = operation_profile__at(operation, core, core_count);
 
         if (site->effect[0].count || site->effect[1].count || operation->batch)
             m->count = figure__add(m->count, figure__absent(why));
@@ -454,7 +454,7 @@ static void withhold_differences(const struct plan *plan, struct operation_profi
         struct operation_profile *operation = out[site->operation->id];
 
         for (unsigned core = 0; core <= core_count; core++) {
-            struct measures *m = core < core_count ? &operation->cores[core] : &operation->total;
+            struct measures *m = operation_profile__at(operation, core, core_count);
 
             if (MIN(site->effect[0].count, site->effect[1].count) < 0 &&
                 m->count.kind == FIGURE_LOWER_BOUND)
@@ -489,7 +489,7 @@ static void clamp_differences(const struct counting *counting, GArray *debts,
         for (unsigned core = 0; core <= core_count; core++, debt += 2) {
             if (!out[id])
                 continue;
-            struct measures *m = core < core_count ? &out[id]->cores[core] : &out[id]->total;
+            struct measures *m = operation_profile__at(out[id], core, core_count);
 
             clamp(counting, &m->count, &debt[0]);
             clamp(counting, &m->misses, &debt[1]);

@@ -136,7 +136,7 @@ static void add_texts(struct profile *profile, const struct counting *counting)
     }
     catalog__add_notes(counting->survey->catalog, profile->notes);
     for (char **note = debug_notes; *note; note++)
-        g_ptr_array_add(profile->notes, (void *)profile__text(profile, *note));
+        profile__add_note(profile, "%s", *note);
     notes__copy(counting->notes, profile);
 }
 

@@ -188,7 +188,7 @@ void ledger__read(const struct ledger *ledger, const struct unseen *unseen,
     enum method method;
 
     for (unsigned cpu = 0; cpu <= ledger->cpu_count; cpu++) {
-        struct measures *measures = cpu < ledger->cpu_count ? &out->cores[cpu] : &out->total;
+        struct measures *measures = operation_profile__at(out, cpu, ledger->cpu_count);
 
         if (ledger->affects[QUANTITY_MISSES])
             measures->misses = figure__add(
