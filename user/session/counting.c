@@ -7,9 +7,6 @@
 #include "target/exit_watch.h"
 #include "target/threads.h"
 
-#define RAN_UNSEEN "its code ran before aeprof could count it"
-#define SHARED_COUNTERS "processes that run the same binary share its hot counters; use --no-patch"
-
 /* Sites that go uncounted for as long as a process lives. */
 struct blind_spot {
     const struct plan *plan;
@@ -94,8 +91,7 @@ void counting__free(struct counting *counting)
     g_free(counting);
 }
 
-/* struct measures, by operation id. */
-static GArray *read_probes(const struct counting *counting, pid_t pid)
+GArray *counting__probed(const struct counting *counting, pid_t pid)
 {
     GArray *totals = g_array_new(false, true, sizeof(struct measures));
 
@@ -108,7 +104,7 @@ void counting__forget(struct counting *counting, pid_t pid)
 {
     if (!g_hash_table_remove(counting->processes, GINT_TO_POINTER(pid)))
         return;
-    roster__end(counting->roster, pid, read_probes(counting, pid));
+    roster__end(counting->roster, pid, counting__probed(counting, pid));
     prober__forget(counting->prober, pid);
 }
 
@@ -337,7 +333,7 @@ static bool can_join(const struct counting *counting, pid_t pid)
         return true;
     if (counting->patches_running || !roster__has_joined(counting->roster, pid))
         return false;
-    totals = read_probes(counting, pid);
+    totals = counting__probed(counting, pid);
     for (unsigned id = 0; id < totals->len; id++)
         if (!measures__never_ran(&g_array_index(totals, struct measures, id)))
             return false;
@@ -417,143 +413,4 @@ bool counting__release(struct counting *counting, const struct plan *plan)
     if (counting->hot)
         hot__forget(counting->hot, plan);
     return true;
-}
-
-static void add_unseen(const struct site *site, const char *why,
-                       struct operation_profile *operation, unsigned core_count)
-{
-    for (unsigned core = 0; core <= core_count; core++) {
-        struct measures *m = operation_profile__at(operation, core, core_count);
-
-        if (site->effect[0].count || site->effect[1].count || operation->batch)
-            m->count = figure__add(m->count, figure__absent(why));
-        if (site->effect[0].misses || site->effect[1].misses)
-            m->misses = figure__add(m->misses, figure__absent(why));
-    }
-}
-
-static void mark_incomplete(const struct plan *plan, bool late,
-                            struct operation_profile *const *out, unsigned core_count)
-{
-    for (unsigned i = 0; i < plan->gaps->len; i++) {
-        const struct gap *gap = &g_array_index(plan->gaps, struct gap, i);
-
-        profile__mark_incomplete(out[gap->operation->id], core_count, gap->misses_only, gap->why);
-    }
-    for (unsigned i = 0; late && i < plan->sites->len; i++)
-        profile__mark_incomplete(out[g_array_index(plan->sites, struct site, i).operation->id],
-                                 core_count, false, RAN_UNSEEN);
-}
-
-/* A sum that lacks some of its negative terms is no lower bound. */
-static void withhold_differences(const struct plan *plan, struct operation_profile *const *out,
-                                 unsigned core_count)
-{
-    for (unsigned i = 0; i < plan->sites->len; i++) {
-        const struct site *site = &g_array_index(plan->sites, struct site, i);
-        struct operation_profile *operation = out[site->operation->id];
-
-        for (unsigned core = 0; core <= core_count; core++) {
-            struct measures *m = operation_profile__at(operation, core, core_count);
-
-            if (MIN(site->effect[0].count, site->effect[1].count) < 0 &&
-                m->count.kind == FIGURE_LOWER_BOUND)
-                m->count = figure__absent(m->count.why);
-            if (MIN(site->effect[0].misses, site->effect[1].misses) < 0 &&
-                m->misses.kind == FIGURE_LOWER_BOUND)
-                m->misses = figure__absent(m->misses.why);
-        }
-    }
-}
-
-/* A slice leaves to the next what it was raised by, so that their sum stays exact. */
-static void clamp(const struct counting *counting, struct figure *figure, double *debt)
-{
-    double value = figure->value - *debt;
-
-    if (figure->kind != FIGURE_EXACT)
-        return;
-    *figure = figure__exact(MAX(value, 0));
-    if (counting->is_cut)
-        *debt = MAX(-value, 0);
-}
-
-/* An operation that was under way when the counting began or paused is in only one of two terms. */
-static void clamp_differences(const struct counting *counting, GArray *debts,
-                              struct operation_profile *const *out, unsigned core_count)
-{
-    unsigned count = catalog__size(counting->survey->catalog);
-    double *debt = (double *)g_array_set_size(debts, count * (core_count + 1) * 2)->data;
-
-    for (unsigned id = 0; id < count; id++) {
-        for (unsigned core = 0; core <= core_count; core++, debt += 2) {
-            if (!out[id])
-                continue;
-            struct measures *m = operation_profile__at(out[id], core, core_count);
-
-            clamp(counting, &m->count, &debt[0]);
-            clamp(counting, &m->misses, &debt[1]);
-        }
-    }
-}
-
-void counting__read(const struct counting *counting, struct operation_profile *const *out,
-                    unsigned core_count, double *leak_ns)
-{
-    const struct catalog *catalog = counting->survey->catalog;
-    g_autoptr(GList) plans = g_hash_table_get_values(counting->survey->plans);
-    g_autoptr(GList) unseen = g_hash_table_get_keys(counting->unseen);
-
-    if (counting->hot)
-        hot__read(counting->hot, out);
-    prober__read(counting->prober, out, catalog__size(catalog), leak_ns);
-    clamp_differences(counting, counting->debts, out, core_count);
-    for (const GList *item = unseen; item; item = item->next) {
-        const struct site *site = item->data;
-
-        add_unseen(site, g_hash_table_lookup(counting->unseen, site), out[site->operation->id],
-                   core_count);
-    }
-    for (const GList *plan = plans; plan; plan = plan->next)
-        withhold_differences(plan->data, out, core_count);
-    for (const GList *plan = plans; plan; plan = plan->next)
-        mark_incomplete(plan->data, g_hash_table_contains(counting->late, plan->data), out,
-                        core_count);
-}
-
-static void read_request(const struct counting *counting, const struct probe_request *request,
-                         struct operation_profile *const *out, unsigned core_count)
-{
-    bool shared = g_hash_table_lookup(counting->roster->shared, request->plan);
-
-    if (request->counted && !shared)
-        hot__read_plan(counting->hot, request->plan, out);
-    for (unsigned i = 0; i < request->plan->sites->len; i++) {
-        const struct site *site = &g_array_index(request->plan->sites, struct site, i);
-        const char *why = g_hash_table_lookup(counting->unseen, site);
-
-        if (request->counted && request->counted[i] && shared)
-            why = SHARED_COUNTERS;
-        if (why)
-            add_unseen(site, why, out[site->operation->id], core_count);
-    }
-}
-
-void counting__read_member(const struct counting *counting, const struct member *member,
-                           struct operation_profile *const *out, unsigned core_count)
-{
-    const struct probe_request *requests = (const void *)member->requests->data;
-    g_autoptr(GArray) probed =
-        member->probed ? g_array_ref(member->probed) : read_probes(counting, member->pid);
-
-    for (unsigned id = 0; id < probed->len; id++)
-        if (out[id])
-            out[id]->total = g_array_index(probed, struct measures, id);
-    for (unsigned i = 0; i < member->requests->len; i++)
-        read_request(counting, &requests[i], out, core_count);
-    clamp_differences(counting, member->debts, out, 0);
-    for (unsigned i = 0; i < member->requests->len; i++) {
-        withhold_differences(requests[i].plan, out, core_count);
-        mark_incomplete(requests[i].plan, requests[i].late, out, core_count);
-    }
 }

@@ -8,6 +8,8 @@
 #include "session/roster.h"
 #include "session/survey.h"
 
+#define RAN_UNSEEN "its code ran before aeprof could count it"
+
 struct counting {
     struct survey *survey;
     struct prober *prober;
@@ -65,9 +67,5 @@ void counting__forget(struct counting *counting, pid_t pid);
 /* Lets go of a plan that has not run in this slice. False if something still refers to it. */
 bool counting__release(struct counting *counting, const struct plan *plan);
 
-/* Adds the counts to `out`, which is indexed by operation id, as is `leak_ns` (prober__read). */
-void counting__read(const struct counting *counting, struct operation_profile *const *out,
-                    unsigned core_count, double *leak_ns);
-/* The same for one process of the roster. Only the totals mean anything. */
-void counting__read_member(const struct counting *counting, const struct member *member,
-                           struct operation_profile *const *out, unsigned core_count);
+/* What the uprobes have counted in one process: struct measures, by operation id. */
+GArray *counting__probed(const struct counting *counting, pid_t pid);

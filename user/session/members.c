@@ -3,6 +3,7 @@
 
 #include "base/system.h"
 #include "model/measures.h"
+#include "session/counts.h"
 
 /* Blank copies of the operations that the member's binaries have, indexed by id. */
 static struct operation_profile **blank_operations(struct profile *scratch, unsigned count,
@@ -40,7 +41,7 @@ static void add_member(struct profile *profile, const struct counting *counting,
 
     if (member->joined_ns)
         row.from_seconds = (double)(member->joined_ns - counting->roster->start_ns) / NS_PER_SECOND;
-    counting__read_member(counting, member, own, profile->core_count);
+    counts__read_member(counting, member, own, profile->core_count);
     for (unsigned id = 0; id < count; id++) {
         if (!own[id] || own[id]->role == ROLE_ANY_SEND || role__is_detail(own[id]->role) ||
             measures__never_ran(&own[id]->total) || measures__never_ran(&operations[id]->total))

@@ -4,6 +4,7 @@
 #include "base/system.h"
 #include "session/actors.h"
 #include "session/atomics.h"
+#include "session/counts.h"
 #include "session/members.h"
 
 /* Calls that are in progress when probes start or stop are counted but not timed, and those at a
@@ -198,7 +199,7 @@ struct profile *results__gather(const struct run_facts *facts, struct counting *
 
     out = add_operations(profile, aside, counting->survey);
     leak_ns = g_new0(double, catalog__size(catalog));
-    counting__read(counting, out, profile->core_count, leak_ns);
+    counts__read(counting, out, profile->core_count, leak_ns);
     if (sampler__unseen_processes(sampler)) {
         mark_all_incomplete(profile, UNSEEN_PROCESS);
         mark_all_incomplete(aside, UNSEEN_PROCESS);
