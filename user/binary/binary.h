@@ -13,6 +13,7 @@
 #include "base/error.h"
 
 struct binary;
+struct instruction;
 
 enum symbol_kind {
     SYMBOL_FUNCTION,
@@ -73,6 +74,8 @@ bool binary__bias(const struct binary *binary, uint64_t start, uint64_t offset, 
 bool binary__offset_of_address(const struct binary *binary, uint64_t address, uint64_t *offset);
 /* The file's bytes at `address`, and how many follow in that segment. NULL outside the file. */
 const uint8_t *binary__bytes(const struct binary *binary, uint64_t address, size_t *size);
+/* Decodes the instruction at `address`. False if the file has none there. */
+bool binary__decode(const struct binary *binary, uint64_t address, struct instruction *out);
 /* The addresses that the loaded segments span. */
 void binary__extent(const struct binary *binary, uint64_t *start, uint64_t *end);
 

@@ -2,6 +2,7 @@
 #include <errno.h>
 
 #include "arch/elf.h"
+#include "arch/instruction.h"
 #include "binary/internal.h"
 
 #define MAX_SECTIONS (1U << 20)
@@ -246,6 +247,14 @@ const uint8_t *binary__bytes(const struct binary *binary, uint64_t address, size
 
     *size = segment ? segment->p_filesz - (address - segment->p_vaddr) : 0;
     return segment ? binary->image.bytes + segment->p_offset + (address - segment->p_vaddr) : NULL;
+}
+
+bool binary__decode(const struct binary *binary, uint64_t address, struct instruction *out)
+{
+    size_t size;
+    const uint8_t *code = binary__bytes(binary, address, &size);
+
+    return code && instruction__decode(out, code, size, address);
 }
 
 void binary__extent(const struct binary *binary, uint64_t *start, uint64_t *end)

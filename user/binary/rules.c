@@ -46,11 +46,8 @@ static bool is_entry_code(const struct binary *binary, uint64_t address)
     if (address - binary->entry > MAX_ENTRY_CODE)
         return false;
     for (uint64_t at = binary->entry; at <= address; at += instruction.length) {
-        size_t size;
-        const uint8_t *code = binary__bytes(binary, at, &size);
-
-        if ((instruction.flow != FLOW_NEXT && instruction.flow != FLOW_CALL) || !code ||
-            !instruction__decode(&instruction, code, size, at))
+        if ((instruction.flow != FLOW_NEXT && instruction.flow != FLOW_CALL) ||
+            !binary__decode(binary, at, &instruction))
             return false;
     }
     return true;

@@ -25,7 +25,8 @@ static void plan_step(struct planner *planner, const struct copy *step, GHashTab
         return;
     copy.operation = catalog__detail(planner->catalog, name, ROLE_ACTOR, NULL);
     for (unsigned i = 0; i < copy.ranges->len; i++)
-        planner__add_span(planner, copy.operation, g_array_index(copy.ranges, struct range, i),
+        planner__add_span(planner, copy.operation,
+                          g_array_index(copy.ranges, struct address_range, i),
                           copy.depth + TYPE_DEPTH);
     if (copy.remainder)
         return;

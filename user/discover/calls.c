@@ -163,11 +163,10 @@ static bool always_returns_result(const struct flow *flow)
 
     for (uint32_t i = 0; i < flow->count; i++) {
         const struct flow_node *node = &flow->nodes[i];
-        uint8_t kind = node->instruction.flow;
 
-        if ((kind == FLOW_JUMP || kind == FLOW_BRANCH) && node->taken == FLOW_NONE)
+        if (flow_node__jumps_away(node))
             return false;
-        set = set || (kind == FLOW_RETURN && sets_result(flow, i, seen, 0));
+        set = set || (node->instruction.flow == FLOW_RETURN && sets_result(flow, i, seen, 0));
     }
     return set;
 }

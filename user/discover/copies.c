@@ -103,8 +103,8 @@ static void add_copies(struct finder *finder, const struct match *match, struct 
 static void add_function(struct finder *finder, const struct symbol *symbol,
                          const struct match *match)
 {
-    g_autoptr(GArray) ranges = g_array_new(false, false, sizeof(struct range));
-    struct range range = {symbol->address, symbol->address + symbol->size};
+    g_autoptr(GArray) ranges = g_array_new(false, false, sizeof(struct address_range));
+    struct address_range range = {symbol->address, symbol->address + symbol->size};
 
     g_array_append_val(ranges, range);
     g_hash_table_insert(finder->by_address, GSIZE_TO_POINTER(symbol->address),
@@ -160,11 +160,11 @@ static const char *linked_name(Dwarf_Die *die)
 /* The linker leaves the entries of the code that it discards at addresses outside any function. */
 static GArray *live_ranges(struct binary *binary, Dwarf_Die *die)
 {
-    GArray *ranges = g_array_new(false, false, sizeof(struct range));
+    GArray *ranges = g_array_new(false, false, sizeof(struct address_range));
 
     scope__append_ranges(binary, die, ranges);
     for (unsigned i = ranges->len; i-- > 0;)
-        if (!binary__function_at(binary, g_array_index(ranges, struct range, i).start))
+        if (!binary__function_at(binary, g_array_index(ranges, struct address_range, i).start))
             g_array_remove_index(ranges, i);
     return ranges;
 }
@@ -181,7 +181,7 @@ static void visit_function(struct finder *finder, Dwarf_Die *die, struct within 
     scope->name = linked_name(die);
     g_array_append_vals(planner->covered, ranges->data, ranges->len);
     for (unsigned i = 0; i < ranges->len; i++) {
-        scope->function = g_array_index(ranges, struct range, i).start;
+        scope->function = g_array_index(ranges, struct address_range, i).start;
         unsigned index = GPOINTER_TO_UINT(
             g_hash_table_lookup(finder->by_address, GSIZE_TO_POINTER(scope->function)));
 
@@ -226,7 +226,7 @@ static void visit_inlined(struct finder *finder, Dwarf_Die *die, struct within *
                        .remainder = is_second_half(die, name, scope),
                        .described = true,
                        .depth = scope->depth,
-                       .address = ranges->len ? g_array_index(ranges, struct range, 0).start
+                       .address = ranges->len ? g_array_index(ranges, struct address_range, 0).start
                                               : scope->function,
                        .ranges = ranges,
                        .die = *die,
@@ -384,7 +384,7 @@ bool copies__described_at(const struct planner *planner, uint64_t address)
 {
     const GArray *covered = planner->covered;
     size_t above =
-        sorted__first_from(covered->data, covered->len, sizeof(struct range), address + 1);
+        sorted__first_from(covered->data, covered->len, sizeof(struct address_range), address + 1);
 
-    return above > 0 && address < g_array_index(covered, struct range, above - 1).end;
+    return above > 0 && address < g_array_index(covered, struct address_range, above - 1).end;
 }

@@ -13,10 +13,6 @@
 #define FUNCTION_ALIGNMENT 16
 #define MAX_LABEL_BASES 64
 
-struct piece {
-    uint64_t start, end;
-};
-
 struct builder {
     struct landings *landings;
     struct binary *binary;
@@ -86,10 +82,11 @@ static const struct symbol *symbols_from(struct binary *binary, uint64_t address
 
 static void add_piece(struct builder *builder, const struct symbol *symbol)
 {
-    struct piece piece = {symbol->address, symbol->address + symbol->size};
+    struct address_range piece = {symbol->address, symbol->address + symbol->size};
 
     for (unsigned i = 0; i < builder->pieces->len; i++) {
-        const struct piece *other = &g_array_index(builder->pieces, struct piece, i);
+        const struct address_range *other =
+            &g_array_index(builder->pieces, struct address_range, i);
 
         if (piece.start < other->end && other->start < piece.end)
             return;
@@ -131,7 +128,7 @@ static void decode_padding(struct binary *binary, uint64_t at, GArray *nodes)
     }
 }
 
-static bool decode_piece(struct builder *builder, const struct piece *piece, GArray *nodes,
+static bool decode_piece(struct builder *builder, const struct address_range *piece, GArray *nodes,
                          GError **error)
 {
     const char *name = builder->flow->function->name;
@@ -194,10 +191,9 @@ static bool starts_function(struct binary *binary, uint64_t address)
 
     if (function && function->address == address)
         return !landings__cold_stem(function->name);
-    if (!decode_at(binary, address, UINT64_MAX, &step))
+    if (!binary__decode(binary, address, &step))
         return false;
-    if ((step.traits & TRAIT_PINNED) &&
-        !decode_at(binary, address + step.length, UINT64_MAX, &step))
+    if ((step.traits & TRAIT_PINNED) && !binary__decode(binary, address + step.length, &step))
         return false;
     return step.flow == FLOW_JUMP && step.reference;
 }
@@ -269,7 +265,7 @@ static void enter_tables(struct builder *builder, const GArray *labels)
     }
 }
 
-static void enter_jumps(struct builder *builder, const struct piece *piece)
+static void enter_jumps(struct builder *builder, const struct address_range *piece)
 {
     g_autoptr(GArray) jumps = g_array_new(false, false, sizeof(struct jump));
 
@@ -301,7 +297,8 @@ static void find_entries(struct builder *builder)
         enter_tables(builder, labels);
 
     for (unsigned i = 0; i < builder->pieces->len; i++) {
-        const struct piece *piece = &g_array_index(builder->pieces, struct piece, i);
+        const struct address_range *piece =
+            &g_array_index(builder->pieces, struct address_range, i);
         const struct symbol *end;
 
         enter_jumps(builder, piece);
@@ -372,8 +369,8 @@ static bool build(struct builder *builder, GError **error)
 
     find_pieces(builder);
     for (unsigned i = 0; decoded && i < builder->pieces->len; i++)
-        decoded =
-            decode_piece(builder, &g_array_index(builder->pieces, struct piece, i), nodes, error);
+        decoded = decode_piece(builder, &g_array_index(builder->pieces, struct address_range, i),
+                               nodes, error);
     flow->count = nodes->len;
     flow->nodes = (void *)g_array_free(nodes, false);
     if (!decoded || !link_jumps(builder, error))
@@ -413,7 +410,7 @@ struct flow *flow__new_with(struct landings *landings, uint64_t address, GError 
                    address, binary__path(binary));
         return NULL;
     }
-    g_autoptr(GArray) pieces = g_array_new(false, false, sizeof(struct piece));
+    g_autoptr(GArray) pieces = g_array_new(false, false, sizeof(struct address_range));
     struct builder builder = {landings, binary, g_new0(struct flow, 1), pieces, false};
 
     builder.flow->nameless = nameless;

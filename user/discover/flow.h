@@ -19,6 +19,14 @@ struct flow_node {
     bool unreachable; /* padding that never runs */
 };
 
+/* Whether it is a jump or a branch with no edge in the graph: out of the function, or indirect. */
+static inline bool flow_node__jumps_away(const struct flow_node *node)
+{
+    uint8_t kind = node->instruction.flow;
+
+    return (kind == FLOW_JUMP || kind == FLOW_BRANCH) && node->taken == FLOW_NONE;
+}
+
 struct flow {
     const struct symbol *function;
     struct flow_node *nodes; /* by address; the padding after each piece is included */

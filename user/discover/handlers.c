@@ -177,13 +177,13 @@ static void add_spans(const struct division *division, const struct handler *han
             &division->flow->nodes[g_array_index(handler->nodes, uint32_t, i)].instruction;
 
         planner__add_span(planner, operation,
-                          (struct range){code->address, code->address + code->length},
+                          (struct address_range){code->address, code->address + code->length},
                           HANDLER_DEPTH);
     }
     /* After a tail call, the step is no longer on the stack. */
     if (handler->function) {
-        struct range range = {handler->function->address,
-                              handler->function->address + handler->function->size};
+        struct address_range range = {handler->function->address,
+                                      handler->function->address + handler->function->size};
 
         planner__add_span(planner, operation, range, HANDLER_DEPTH);
         planner__add_span(planner, operation->type, range, TYPE_DEPTH);

@@ -53,13 +53,9 @@ static bool is_real(struct binary *binary, struct jump jump)
 
     if (!function || jump.source - function->address > MAX_DECODED_BYTES)
         return true;
-    for (uint64_t at = function->address; at <= jump.source; at += step.length) {
-        size_t size;
-        const uint8_t *code = binary__bytes(binary, at, &size);
-
-        if (!code || !instruction__decode(&step, code, size, at) || step.target == jump.target)
+    for (uint64_t at = function->address; at <= jump.source; at += step.length)
+        if (!binary__decode(binary, at, &step) || step.target == jump.target)
             return true;
-    }
     return false;
 }
 

@@ -283,7 +283,8 @@ static void add_time(struct stretch *stretch, const struct operation *operation)
             &stretch->flow->nodes[GPOINTER_TO_UINT(node->data)].instruction;
 
         planner__add_span(stretch->marker->planner, operation,
-                          (struct range){step->address, step->address + step->length}, depth);
+                          (struct address_range){step->address, step->address + step->length},
+                          depth);
         if (step->flow == FLOW_CALL)
             g_hash_table_add(stretch->marker->callees, GSIZE_TO_POINTER(step->target));
     }

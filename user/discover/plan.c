@@ -8,7 +8,7 @@
 #define PROLOGUE_LENGTH 8
 
 struct span {
-    struct range range;
+    struct address_range range;
     uint64_t reach; /* the highest end of this span and of those before it */
     const struct operation *operation;
     unsigned depth;
@@ -98,7 +98,7 @@ void planner__add_gap(struct planner *planner, const struct copy *copy, bool mis
 }
 
 void planner__add_span(struct planner *planner, const struct operation *operation,
-                       struct range range, unsigned depth)
+                       struct address_range range, unsigned depth)
 {
     struct span span = {.range = range, .operation = operation, .depth = depth};
 
@@ -161,7 +161,7 @@ static void place(struct planner *planner, struct copy *copy)
 
     catalog__mark_found(planner->catalog, copy->operation);
     for (unsigned i = 0; i < copy->ranges->len; i++) {
-        struct range range = g_array_index(copy->ranges, struct range, i);
+        struct address_range range = g_array_index(copy->ranges, struct address_range, i);
 
         planner__add_span(planner, copy->operation, range, copy->depth);
         if (any_send)
@@ -323,7 +323,7 @@ struct plan *plan__new(struct catalog *catalog, struct binary *binary)
 {
     struct plan *plan = empty_plan(binary);
     g_autoptr(GArray) copies = g_array_new(false, false, sizeof(struct copy));
-    g_autoptr(GArray) covered = g_array_new(false, false, sizeof(struct range));
+    g_autoptr(GArray) covered = g_array_new(false, false, sizeof(struct address_range));
     g_autoptr(GHashTable) marked = g_hash_table_new(NULL, NULL);
     struct planner planner = {plan,   catalog, binary, landings__new(binary),
                               copies, covered, marked};

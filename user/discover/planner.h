@@ -5,10 +5,6 @@
 #include "discover/landings.h"
 #include "discover/plan.h"
 
-struct range {
-    uint64_t start, end;
-};
-
 /* One place where the code of an operation's function stands: out of line, or inlined. */
 struct copy {
     const struct operation *operation;
@@ -19,7 +15,7 @@ struct copy {
     bool described; /* `die` is set */
     unsigned depth; /* 0 out of line, and more for each level of inlining */
     uint64_t address;
-    GArray *ranges; /* struct range */
+    GArray *ranges; /* struct address_range */
     Dwarf_Die die;
     const struct flow *flow;
 };
@@ -29,8 +25,8 @@ struct planner {
     struct catalog *catalog;
     struct binary *binary;
     struct landings *landings;
-    GArray *copies;     /* struct copy */
-    GArray *covered;    /* struct range, sorted: the functions that the debug info describes */
+    GArray *copies;  /* struct copy */
+    GArray *covered; /* struct address_range, sorted: the functions that the debug info describes */
     GHashTable *marked; /* the operations that are counted by their marks */
 };
 
@@ -47,7 +43,7 @@ void planner__add_gap(struct planner *planner, const struct copy *copy, bool mis
                       const char *why);
 /* Charges the time of these addresses to `operation`. */
 void planner__add_span(struct planner *planner, const struct operation *operation,
-                       struct range range, unsigned depth);
+                       struct address_range range, unsigned depth);
 
 /* copies.c: fills `copies` and `covered`. */
 void copies__find(struct planner *planner);

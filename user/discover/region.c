@@ -47,7 +47,7 @@ static const char *file_of(Dwarf_Die die)
     return dwarf_filesrc(files, index, NULL, NULL);
 }
 
-static void label_range(struct region *region, const struct copy *copy, struct range range)
+static void label_range(struct region *region, const struct copy *copy, struct address_range range)
 {
     const struct flow *flow = region->flow;
     Dwarf_Die die = copy->die, unit;
@@ -72,7 +72,7 @@ static void label_range(struct region *region, const struct copy *copy, struct r
 /* The code of an inlined helper takes the position of its call. */
 static void label_helpers(struct region *region, Dwarf_Die parent, unsigned level)
 {
-    g_autoptr(GArray) ranges = g_array_new(false, false, sizeof(struct range));
+    g_autoptr(GArray) ranges = g_array_new(false, false, sizeof(struct address_range));
     const struct flow *flow = region->flow;
     Dwarf_Die die;
 
@@ -87,7 +87,7 @@ static void label_helpers(struct region *region, Dwarf_Die parent, unsigned leve
             position_of(number_of(&die, DW_AT_call_line), number_of(&die, DW_AT_call_column));
         scope__append_ranges(region->binary, &die, g_array_set_size(ranges, 0));
         for (unsigned r = 0; r < ranges->len; r++) {
-            struct range range = g_array_index(ranges, struct range, r);
+            struct address_range range = g_array_index(ranges, struct address_range, r);
 
             for (uint32_t i = first_node(flow, range.start); node_below(flow, i, range.end); i++)
                 region->labels[i].position = position;
@@ -122,7 +122,7 @@ void region__init(struct region *region, const struct binary *binary, const stru
     region->labels = g_new0(struct label, region->flow->count);
     for (const struct copy *copy = copies; copy < copies + count; copy++) {
         for (unsigned i = 0; i < copy->ranges->len; i++)
-            label_range(region, copy, g_array_index(copy->ranges, struct range, i));
+            label_range(region, copy, g_array_index(copy->ranges, struct address_range, i));
         label_helpers(region, copy->die, 0);
     }
     adopt_branches(region);

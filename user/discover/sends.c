@@ -58,10 +58,7 @@ static bool calls_carrier(const struct sends *sends, struct instruction step)
     if (is_carrier(sends, address ? address : step.reference))
         return true;
     for (unsigned i = 0; address && i < 2; i++, address += step.length) {
-        size_t size;
-        const uint8_t *code = binary__bytes(sends->planner->binary, address, &size);
-
-        if (!code || !instruction__decode(&step, code, size, address))
+        if (!binary__decode(sends->planner->binary, address, &step))
             return false;
         if (!(step.traits & TRAIT_PINNED))
             return step.flow == FLOW_JUMP && is_carrier(sends, step.reference);
@@ -83,10 +80,7 @@ static enum operation_role context_at(const struct sends *sends, uint64_t addres
 
 static bool leaves(const struct flow_node *node)
 {
-    uint8_t kind = node->instruction.flow;
-
-    return kind == FLOW_CALL ||
-           ((kind == FLOW_JUMP || kind == FLOW_BRANCH) && node->taken == FLOW_NONE);
+    return node->instruction.flow == FLOW_CALL || flow_node__jumps_away(node);
 }
 
 /* Takes back the calls from send code in `flow`. All of a helper, at depth 1 or more, is such. */

@@ -194,7 +194,8 @@ static void charge_tail(struct analysis *analysis, const struct copy *copy, uint
             return;
         const struct instruction *step = &region->flow->nodes[node].instruction;
         planner__add_span(analysis->planner, copy->operation,
-                          (struct range){step->address, step->address + step->length}, copy->depth);
+                          (struct address_range){step->address, step->address + step->length},
+                          copy->depth);
     }
 }
 

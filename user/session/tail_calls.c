@@ -27,10 +27,8 @@ static bool jumps_out(const struct flow *flow, const struct symbol *callee)
 {
     for (uint32_t i = 0; i < flow->count; i++) {
         const struct flow_node *node = &flow->nodes[i];
-        uint8_t kind = node->instruction.flow;
 
-        if ((kind == FLOW_JUMP || kind == FLOW_BRANCH) && node->taken == FLOW_NONE &&
-            (!callee || node->instruction.target == callee->address))
+        if (flow_node__jumps_away(node) && (!callee || node->instruction.target == callee->address))
             return true;
     }
     return false;
@@ -119,10 +117,8 @@ static const struct symbol *direct_callee(const struct location *caller)
         uint64_t address = caller->address - length;
         struct instruction call;
         const struct symbol *callee;
-        size_t size;
-        const uint8_t *code = binary__bytes(caller->binary, address, &size);
 
-        if (!code || !instruction__decode(&call, code, size, address) || call.length != length ||
+        if (!binary__decode(caller->binary, address, &call) || call.length != length ||
             call.flow != FLOW_CALL || !call.target)
             continue;
         callee = binary__function_at(caller->binary, call.target);

@@ -218,12 +218,11 @@ static bool choose_entry(struct selector *selector, const struct body *body, uin
 /* After a tail call, the call goes on where no probe sees it end. */
 static bool may_be_tail_call(const struct selector *selector, const struct flow_node *node)
 {
-    uint8_t kind = node->instruction.flow;
     unsigned base, entry_base;
     int64_t offset, entry_offset;
     struct binary *binary = selector->request->plan->binary;
 
-    if ((kind != FLOW_JUMP && kind != FLOW_BRANCH) || node->taken != FLOW_NONE)
+    if (!flow_node__jumps_away(node))
         return false;
     return node->instruction.target ||
            !binary__cfa_at(binary, node->instruction.address, &base, &offset) ||
