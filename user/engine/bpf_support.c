@@ -47,8 +47,8 @@ bool bpf_support__load_failed(GError **error, int code, const char *what)
 
 uint32_t bpf_support__pid_namespace(void)
 {
-    const uint32_t initial = 0xEFFFFFFC; /* the only one in a kernel without CONFIG_PID_NS */
     struct stat status;
 
-    return stat("/proc/self/ns/pid", &status) == 0 ? status.st_ino : initial;
+    /* A kernel without CONFIG_PID_NS has no other. */
+    return stat("/proc/self/ns/pid", &status) == 0 ? status.st_ino : FIRST_PID_NAMESPACE;
 }

@@ -14,6 +14,9 @@ bool bpf_support__check(GError **error);
 /* Sets *error for a skeleton that did not load, and returns false. `code` is an errno value. */
 bool bpf_support__load_failed(GError **error, int code, const char *what);
 
+/* The inode of the kernel's own PID namespace, PROC_PID_INIT_INO. */
+#define FIRST_PID_NAMESPACE 0xEFFFFFFCU
+
 /* The value for `pid_namespace_inode` in bpf/pid_namespace.h. */
 uint32_t bpf_support__pid_namespace(void);
 

@@ -128,7 +128,7 @@ static unsigned hash_file_id(const void *key)
 
 static gboolean same_file_id(const void *left, const void *right)
 {
-    return memcmp(left, right, sizeof(struct file_id)) == 0;
+    return file_id__equal(*(const struct file_id *)left, *(const struct file_id *)right);
 }
 
 static void free_entry(void *entry)
@@ -253,7 +253,7 @@ static bool is_file(int fd, const struct file_id *id)
     page = mmap(NULL, 1, PROT_NONE, MAP_PRIVATE, fd, 0);
     if (page == MAP_FAILED)
         return false;
-    same = own_mapping((uintptr_t)page, &ours) && same_file_id(&ours.file, id);
+    same = own_mapping((uintptr_t)page, &ours) && file_id__equal(ours.file, *id);
     munmap(page, 1);
     return same;
 }

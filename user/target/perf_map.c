@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "base/sorted.h"
 #include "base/system.h"
 #include "binary/image.h"
 #include "target/threads.h"
@@ -71,9 +72,7 @@ static int open_folder(pid_t pid)
 
 static int by_start(const void *left, const void *right, G_GNUC_UNUSED void *unused)
 {
-    const struct range *a = left, *b = right;
-
-    return (a->start > b->start) - (a->start < b->start);
+    return sorted__compare(left, right);
 }
 
 struct perf_map *perf_map__new(pid_t pid, size_t *room)

@@ -1,6 +1,8 @@
 /* Lays out one stub for each window: its instructions, with the points between them. */
 #include "engine/hot/assembly.h"
 
+#include "base/sorted.h"
+
 struct assembler {
     struct assembly *assembly;
     struct stub_writer writer;
@@ -132,19 +134,12 @@ void assembly__free(struct assembly *assembly)
     g_free(assembly);
 }
 
-static int compare_offsets(const void *left, const void *right)
-{
-    const struct resumption *a = left, *b = right;
-
-    return (a->offset > b->offset) - (a->offset < b->offset);
-}
-
 bool assembly__original_address(const struct assembly *assembly, size_t offset, uint64_t *address)
 {
     struct resumption key = {.offset = offset};
     unsigned index;
 
-    if (!g_array_binary_search(assembly->resumptions, &key, compare_offsets, &index))
+    if (!g_array_binary_search(assembly->resumptions, &key, sorted__compare, &index))
         return false;
     *address = g_array_index(assembly->resumptions, struct resumption, index).address;
     return true;

@@ -12,7 +12,7 @@ struct patch {
 /* A thread at `offset` in the block has just run the program's own code, and is as if at `address`.
  */
 struct resumption {
-    size_t offset;
+    uint64_t offset;
     uint64_t address;
 };
 

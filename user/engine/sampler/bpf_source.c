@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/system.h"
+#include "base/worker.h"
 #include "engine/bpf_support.h"
 #include "engine/kernel_types.h"
 #include "engine/perf_event.h"
@@ -24,8 +25,6 @@
 #define MAX_RING_BYTES (64UL << 20)
 /* A record takes microseconds to write. */
 #define READ_ATTEMPTS 1000
-/* The inode of the kernel's own PID namespace, PROC_PID_INIT_INO. */
-#define FIRST_PID_NAMESPACE 0xEFFFFFFCU
 #define LONGEST_RECORD (sizeof(struct sample_record) + SAMPLER_MAX_STACK + 4096UL)
 
 G_STATIC_ASSERT(SAMPLER_REGISTERS == REGISTER_COUNT);
@@ -312,7 +311,7 @@ static void stop(struct source *base)
     pause_timers(base, true);
     /* Leaving a tracepoint can wait 70 ms for the kernel, and the report need not. */
     if (!source->detacher)
-        source->detacher = g_thread_new("detacher", detach, source);
+        source->detacher = worker__start("detacher", detach, source);
 }
 
 static bool read_ring(struct source *base, uint64_t until_ns)

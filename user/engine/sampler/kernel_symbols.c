@@ -8,6 +8,7 @@
 #include <glib.h>
 #include <stdio.h>
 
+#include "base/sorted.h"
 #include "base/system.h"
 
 /* The list has no sizes. An address this far past the last symbol before it has no name. */
@@ -62,13 +63,6 @@ static uint64_t address_at(const GArray *entries, unsigned index)
     return g_array_index(entries, struct entry, index).address;
 }
 
-static int by_address(const void *left, const void *right)
-{
-    const struct entry *a = left, *b = right;
-
-    return (a->address > b->address) - (a->address < b->address);
-}
-
 bool kernel_symbols__is_padding(const char *name)
 {
     return g_str_has_prefix(name, "__pfx_") || g_str_has_prefix(name, "__cfi_");
@@ -100,7 +94,7 @@ static void add_line(struct kernel_symbols *symbols, char *line)
 static void finish_reading(struct kernel_symbols *symbols)
 {
     g_clear_pointer(&symbols->file, fclose);
-    g_array_sort(symbols->entries, by_address);
+    g_array_sort(symbols->entries, sorted__compare);
 }
 
 /* Each line's name and address. The columns between them change all the time. */
@@ -168,21 +162,13 @@ void kernel_symbols__read_past(struct kernel_symbols *symbols, uint64_t address,
     }
 }
 
-static const char *name_in(const GArray *entries, uint64_t address)
+static const char *name_in(GArray *entries, uint64_t address)
 {
-    unsigned low = 0, high = entries ? entries->len : 0;
+    size_t after = entries ? sorted__count_up_to(entries, address) : 0;
 
-    while (low < high) {
-        unsigned middle = low + (high - low) / 2;
-
-        if (address_at(entries, middle) > address)
-            high = middle;
-        else
-            low = middle + 1;
-    }
-    if (low == 0 || address - address_at(entries, low - 1) > MAX_FUNCTION_SIZE)
+    if (!after || address - address_at(entries, after - 1) > MAX_FUNCTION_SIZE)
         return NULL;
-    return g_array_index(entries, struct entry, low - 1).name;
+    return g_array_index(entries, struct entry, after - 1).name;
 }
 
 const char *kernel_symbols__name(struct kernel_symbols *symbols, uint64_t address)
