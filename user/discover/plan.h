@@ -29,7 +29,7 @@ struct site {
     struct site_effect effect[2];
     uint8_t result_bytes; /* SITE_RETURN and SITE_REGISTER: the width of what is tested */
     uint8_t tested;       /* for both, the register that holds it (arch/registers.h) */
-    bool counts_result;   /* SITE_RETURN: outcome 0 adds the result, not 1, to the count */
+    bool counts_result;   /* for both, outcome 0 adds the result, not 1, to the count */
     bool inlined;
 };
 

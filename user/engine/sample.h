@@ -18,7 +18,6 @@ struct sample {
     enum activity activity;
     struct waited waited; /* unless it was running */
     struct registers user;
-    bool in_kernel;
     bool in_system_call; /* in the kernel because it asked, not because of a trap or interrupt */
     bool in_uprobe;      /* the kernel stack is in uprobe code, or a probe is being stepped */
     const uint64_t *kernel_stack; /* innermost first */

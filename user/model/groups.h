@@ -7,7 +7,6 @@ enum grouping {
     BY_PROCESS, /* a process that calls exec has a group for each name */
     BY_THREAD,
     BY_CGROUP,
-    GROUPINGS,
 };
 
 struct group_view {

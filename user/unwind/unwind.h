@@ -30,7 +30,6 @@ enum unwind_end {
     UNWIND_NO_MAPPING,   /* an address outside all known code */
     UNWIND_NO_RULE,      /* code with neither an unwind table nor a frame pointer */
     UNWIND_BAD_RULE,     /* a rule that cannot be evaluated, or that leads nowhere */
-    UNWIND_END_COUNT,
 };
 
 /* Fills `frames`, innermost first. However it ends, the first *depth of them are good. */

@@ -63,7 +63,6 @@ static struct sample sample_of(const struct sample_record *record)
         .tid = record->tid,
         .cpu = record->cpu,
         .cgroup_id = record->cgroup_id,
-        .in_kernel = record->flags & RECORD_IN_KERNEL,
         .in_system_call = record->flags & RECORD_IN_SYSTEM_CALL,
         .in_uprobe = record->flags & RECORD_STEPPING,
         .kernel_stack = (const uint64_t *)record->kernel_stack,

@@ -196,7 +196,6 @@ static void on_sample(struct perf_source *source, const struct perf_event_header
         .pid = identity->pid,
         .tid = identity->tid,
         .cpu = identity->cpu,
-        .in_kernel = (record->misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL,
     };
 
     if (!thread->timers[sample.cpu])
