@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/sorted.h"
+#include "binary/cursor.h"
 
 struct landings {
     struct binary *binary;
@@ -96,59 +97,32 @@ void landings__jumps(struct landings *landings, uint64_t start, uint64_t end, GA
     jumps__into(landings->binary, landings->jumps, start, end, out);
 }
 
-/* Reads the DW_EH_PE encodings, for which libdw has no public call. */
-struct cursor {
-    const uint8_t *at, *end;
-    uint64_t address; /* of `at` */
-    bool failed;
-};
-
-static uint64_t read_fixed(struct cursor *cursor, size_t size)
+/*
+ * Reads the DW_EH_PE encodings, for which libdw has no public call. `shift` turns a pointer to the
+ * bytes into their address in the binary.
+ */
+static uint64_t read_encoded(struct cursor *cursor, uint64_t shift, unsigned encoding)
 {
+    uint64_t base = (encoding & 0x70) == DW_EH_PE_pcrel ? (uintptr_t)cursor->at + shift : 0;
     uint64_t value = 0;
-
-    if (cursor->failed || (size_t)(cursor->end - cursor->at) < size) {
-        cursor->failed = true;
-        return 0;
-    }
-    memcpy(&value, cursor->at, size);
-    cursor->at += size;
-    cursor->address += size;
-    return value;
-}
-
-static uint64_t read_uleb(struct cursor *cursor)
-{
-    uint64_t value = 0, byte = 0x80;
-
-    for (unsigned shift = 0; (byte & 0x80) && shift < 64; shift += 7) {
-        byte = read_fixed(cursor, 1);
-        value |= (byte & 0x7f) << shift;
-    }
-    return value;
-}
-
-static uint64_t read_encoded(struct cursor *cursor, unsigned encoding)
-{
-    uint64_t base = (encoding & 0x70) == DW_EH_PE_pcrel ? cursor->address : 0, value = 0;
 
     switch (encoding & 0x6f) {
     case DW_EH_PE_uleb128:
-        value = read_uleb(cursor);
+        value = cursor__leb128(cursor, false);
         break;
     case DW_EH_PE_udata4:
-        value = read_fixed(cursor, 4);
+        value = cursor__unsigned(cursor, 4);
         break;
     case DW_EH_PE_sdata4:
-        value = (int32_t)read_fixed(cursor, 4);
+        value = cursor__signed(cursor, 4);
         break;
     case DW_EH_PE_absptr:
     case DW_EH_PE_udata8:
     case DW_EH_PE_sdata8:
-        value = read_fixed(cursor, 8);
+        value = cursor__unsigned(cursor, 8);
         break;
     default:
-        cursor->failed = true;
+        cursor->overrun = true;
     }
     return value ? base + value : 0;
 }
@@ -161,15 +135,16 @@ static bool read_lsda(struct landings *landings, uint64_t address, uint64_t base
 
     if (!bytes)
         return false;
-    struct cursor cursor = {bytes, bytes + size, address, false};
-    unsigned encoding = read_fixed(&cursor, 1);
+    struct cursor cursor = {bytes, bytes + size, false};
+    uint64_t shift = address - (uintptr_t)bytes;
+    unsigned encoding = cursor__unsigned(&cursor, 1);
 
     if (encoding != DW_EH_PE_omit)
-        base = read_encoded(&cursor, encoding);
-    if (read_fixed(&cursor, 1) != DW_EH_PE_omit)
-        read_uleb(&cursor); /* the offset of the type table */
-    encoding = read_fixed(&cursor, 1);
-    uint64_t length = read_uleb(&cursor);
+        base = read_encoded(&cursor, shift, encoding);
+    if (cursor__unsigned(&cursor, 1) != DW_EH_PE_omit)
+        cursor__leb128(&cursor, false); /* the offset of the type table */
+    encoding = cursor__unsigned(&cursor, 1);
+    uint64_t length = cursor__leb128(&cursor, false);
 
     /* A pad takes four bytes or more, so more pads than this means tables that overlap. */
     uint64_t low, high;
@@ -177,42 +152,43 @@ static bool read_lsda(struct landings *landings, uint64_t address, uint64_t base
     if (length > (size_t)(cursor.end - cursor.at) || landings->pads->len > (high - low) / 4)
         return false;
     cursor.end = cursor.at + length;
-    while (!cursor.failed && cursor.at < cursor.end) {
-        read_encoded(&cursor, encoding); /* the start and the length of the calls */
-        read_encoded(&cursor, encoding);
-        uint64_t offset = read_encoded(&cursor, encoding), pad = base + offset;
+    while (!cursor.overrun && cursor.at < cursor.end) {
+        read_encoded(&cursor, shift, encoding); /* the start and the length of the calls */
+        read_encoded(&cursor, shift, encoding);
+        uint64_t offset = read_encoded(&cursor, shift, encoding), pad = base + offset;
 
-        read_uleb(&cursor); /* the action */
+        cursor__leb128(&cursor, false); /* the action */
         if (offset)
             g_array_append_val(landings->pads, pad);
     }
-    return !cursor.failed;
+    return !cursor.overrun;
 }
 
-static bool read_fde(struct landings *landings, const Dwarf_CIE *cie, struct cursor fde)
+static bool read_fde(struct landings *landings, const Dwarf_CIE *cie, struct cursor fde,
+                     uint64_t shift)
 {
     if (cie->augmentation[0] != 'z' || !strchr(cie->augmentation, 'L'))
         return true;
     struct cursor data = {cie->augmentation_data,
-                          cie->augmentation_data + cie->augmentation_data_size, 0, false};
+                          cie->augmentation_data + cie->augmentation_data_size, false};
     unsigned code_encoding = DW_EH_PE_absptr, lsda_encoding = DW_EH_PE_omit;
 
     for (const char *letter = cie->augmentation + 1; *letter; letter++) {
         if (*letter == 'P')
-            read_encoded(&data, read_fixed(&data, 1));
+            read_encoded(&data, 0, cursor__unsigned(&data, 1));
         else if (*letter == 'L')
-            lsda_encoding = read_fixed(&data, 1);
+            lsda_encoding = cursor__unsigned(&data, 1);
         else if (*letter == 'R')
-            code_encoding = read_fixed(&data, 1);
+            code_encoding = cursor__unsigned(&data, 1);
     }
     if (lsda_encoding == DW_EH_PE_omit)
-        return !data.failed;
-    uint64_t start = read_encoded(&fde, code_encoding);
+        return !data.overrun;
+    uint64_t start = read_encoded(&fde, shift, code_encoding);
 
-    read_encoded(&fde, code_encoding); /* the length of the code, then of the augmentation */
-    read_uleb(&fde);
-    uint64_t lsda = read_encoded(&fde, lsda_encoding);
-    return !data.failed && !fde.failed && (!lsda || read_lsda(landings, lsda, start));
+    read_encoded(&fde, shift, code_encoding); /* the length of the code, then of the augmentation */
+    cursor__leb128(&fde, false);
+    uint64_t lsda = read_encoded(&fde, shift, lsda_encoding);
+    return !data.overrun && !fde.overrun && (!lsda || read_lsda(landings, lsda, start));
 }
 
 static bool read_frames(struct landings *landings, Elf_Data *data, uint64_t address)
@@ -227,11 +203,11 @@ static bool read_frames(struct landings *landings, Elf_Data *data, uint64_t addr
     while ((status = dwarf_next_cfi(ident, data, true, offset, &offset, &entry)) == 0) {
         if (dwarf_cfi_cie_p(&entry))
             continue;
-        struct cursor fde = {entry.fde.start, entry.fde.end,
-                             address + (entry.fde.start - (const uint8_t *)data->d_buf), false};
+        struct cursor fde = {entry.fde.start, entry.fde.end, false};
 
         if (dwarf_next_cfi(ident, data, true, entry.fde.CIE_pointer, &unused, &cie) != 0 ||
-            !dwarf_cfi_cie_p(&cie) || !read_fde(landings, &cie.cie, fde))
+            !dwarf_cfi_cie_p(&cie) ||
+            !read_fde(landings, &cie.cie, fde, address - (uintptr_t)data->d_buf))
             return false;
     }
     return status > 0;
