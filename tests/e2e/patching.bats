@@ -2,6 +2,7 @@
 # Hot counters and hooks leave a launched program as it was, whatever happens to aeprof.
 # shellcheck disable=SC2016 # the inner shells expand these
 
+bats_require_minimum_version 1.5.0
 load helpers
 
 HOT=$(scaled 2000000)
@@ -43,6 +44,17 @@ start_gated() {
     sh -c "$show" >alone 3>&-
     "$AEPROF" -q --json profile.json -- sh -c "exec >profiled; $show" >stdout 3>&-
     diff alone profiled
+}
+
+@test "a limit on file size ends neither aeprof nor its counters nor its BPF programs" {
+    local limited=(bash -c 'ulimit -f "$0" && exec "$@"')
+
+    "${limited[@]}" 200000 "$AEPROF" -q --json profile.json --func 'awkward_*' -- \
+        "$WORKLOADS/awkward" "$HOT" >stdout 3>&-
+    assert_count awkward_loop "$HOT"
+    run -125 "${limited[@]}" 4 "$AEPROF" -- true
+    [[ $output == *"File too large; try --no-patch"* ]]
+    run -0 "${limited[@]}" 4 "$AEPROF" --no-patch --off-cpu -- true
 }
 
 @test "the command goes on when aeprof is killed" {

@@ -12,8 +12,6 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "base/system.h"
-
 #define TRACEPOINT_PREFIX "btf_trace_"
 #define ITERATOR_PREFIX "bpf_iter_"
 
@@ -111,7 +109,7 @@ static int write_extract(const struct btf *kernel)
     if (bytes && !extract.failed)
         file = memfd_create("kernel-types", MFD_CLOEXEC);
     if (file >= 0 && write(file, bytes, size) != size)
-        system__close(&file);
+        close(g_steal_fd(&file));
     btf__free(extract.small);
     return file;
 }

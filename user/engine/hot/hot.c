@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <sys/file.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 #include <unistd.h>
@@ -47,6 +48,17 @@ static bool take_lock(struct hot *hot)
     return hot->lock >= 0 && flock(hot->lock, LOCK_EX) == 0;
 }
 
+/* The limit on file size holds for a memory file too, and going past it is a fatal signal. */
+static bool size_file(struct hot *hot)
+{
+    struct rlimit limit = {RLIM_INFINITY, RLIM_INFINITY};
+
+    getrlimit(RLIMIT_FSIZE, &limit);
+    hot->file_size = MIN(FILE_SIZE, limit.rlim_cur);
+    errno = EFBIG;
+    return hot->file_size > hot->shared_size && ftruncate(hot->fd, hot->file_size) == 0;
+}
+
 struct hot *hot__new(GError **error)
 {
     struct hot *hot = g_new0(struct hot, 1);
@@ -61,7 +73,7 @@ struct hot *hot__new(GError **error)
     hot->lock = -1;
     hot->fd = memfd_create(MEMORY_FILE_NAME, MFD_CLOEXEC | MFD_ALLOW_SEALING);
     /* Sealed, so that no target can shrink it under us. */
-    if (hot->fd < 0 || ftruncate(hot->fd, FILE_SIZE) ||
+    if (hot->fd < 0 || !size_file(hot) ||
         fcntl(hot->fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) ||
         fstat(hot->fd, &status) || !take_lock(hot) ||
         (hot->shared = mmap(NULL, hot->shared_size, PROT_READ | PROT_WRITE, MAP_SHARED, hot->fd,

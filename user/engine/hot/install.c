@@ -163,6 +163,8 @@ static long map_block(struct hot_visit *visit, const struct image *image,
     g_autoptr(GByteArray) code = block_code(visit, image, variant);
     long result;
 
+    if (offset + code->len > visit->hot->file_size)
+        return -EFBIG;
     /* A thread that is in the old block must find the same code in the new one at once. */
     if (replacing && !memory__write(visit->hot->fd, offset, code->data, code->len))
         return -errno;

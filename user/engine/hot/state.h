@@ -43,7 +43,7 @@ struct hot {
     struct file_id file;
     unsigned cpu_count;
     uint8_t *shared;
-    size_t shared_size;
+    size_t shared_size, file_size;
     /* Each of these has a uint64_t for each row of the first counter, then of the second... */
     GArray *left_out; /* what was counted before a reset or during a pause */
     GArray *held;     /* the counts when the pause or the cut began, or NULL */
