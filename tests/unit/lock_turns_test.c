@@ -49,7 +49,7 @@ static void a_dear_hook_keeps_to_its_allowance_and_comes_back(G_GNUC_UNUSED void
     for (size_t i = 0; i < G_N_ELEMENTS(loads); i++) {
         struct duty duty = duty__new(ALLOWANCE);
 
-        assert_float_equal(run_hook(&duty, loads[i], 120), ALLOWANCE, ALLOWANCE / 10);
+        assert_float_equal(run_hook(&duty, loads[i], 600), ALLOWANCE, ALLOWANCE / 10);
         run_hook(&duty, 0, 15);
         assert_false(duty.rationed);
     }

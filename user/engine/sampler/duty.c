@@ -5,9 +5,8 @@
 
 #include "base/system.h"
 
-/* A second's allowance can be saved up, so a short rush leaves the figures exact. */
-#define SAVED_NS ((double)NS_PER_SECOND)
-#define MAX_DEBT_NS (10 * SAVED_NS)
+/* This long an allowance can be saved up or owed, so a short run or rush has exact figures. */
+#define SAVED_NS (10.0 * NS_PER_SECOND)
 #define MIN_CYCLE_NS (100.0 * NS_PER_MS)
 #define MAX_CYCLE_NS (5.0 * NS_PER_SECOND)
 #define MIN_TURN_NS (1.0 * NS_PER_MS)
@@ -23,7 +22,7 @@ void duty__book(struct duty *duty, uint64_t elapsed_ns, uint64_t hooked_ns, doub
 {
     double credit_ns = duty->credit_ns + duty->allowance * elapsed_ns - cost_ns;
 
-    duty->credit_ns = CLAMP(credit_ns, -duty->allowance * MAX_DEBT_NS, duty->allowance * SAVED_NS);
+    duty->credit_ns = CLAMP(credit_ns, -duty->allowance * SAVED_NS, duty->allowance * SAVED_NS);
     /* One quiet turn does not show that the rush is over. */
     duty->load = MAX(cost_ns / MAX(hooked_ns, 1), duty->load / 2);
     duty->rationed = duty->credit_ns < 0 || (duty->rationed && duty->load > duty->allowance);
@@ -37,6 +36,6 @@ struct turn duty__next_turn(const struct duty *duty, uint64_t upkeep_ns, double 
 
     /* A turn costs more than its length says, as the hook goes in early and comes out late. */
     if (duty->credit_ns < 0)
-        cycle_ns *= 1 - duty->credit_ns / (duty->allowance * SAVED_NS);
+        cycle_ns *= 1 - duty->credit_ns / (duty->allowance * NS_PER_SECOND);
     return (struct turn){cycle_ns, chance * (cycle_ns - length_ns), length_ns};
 }
