@@ -162,6 +162,37 @@ three_agents() {
     assert_steps a
 }
 
+@test "a program without debug info makes lower bounds only while it runs" {
+    local bare
+
+    sends_are() {
+        get /reset -X POST >/dev/null
+        get /metrics >metrics
+        assert_metric 'aeprof_operation_uncounted_seconds_total.*"mailbox_send"' "$1"
+    }
+    mkdir -p "$GROUP/releases"
+    strip --strip-debug -o bare "$ACTORS"
+    start_agent agent --cgroup "$GROUP/releases"
+    start_service a in_cgroup "$GROUP/releases" ./bare
+    bare=$service
+    wait_until has_processes 1
+    start_service b in_cgroup "$GROUP/releases" "$ACTORS"
+    wait_until has_processes 2
+    sends_are 'x > 0'
+    kill "$service"
+    for _ in {1..5}; do
+        sends_are 'x > 0'
+    done
+    kill "$bare"
+    wait_until has_processes 0
+    start_service b in_cgroup "$GROUP/releases" "$ACTORS"
+    wait_until sends_are 'x == 0'
+    serve_once b
+    assert_steps b
+    assert_metric 'aeprof_operations_total.*"mailbox_send",kind="exact"' \
+        "x == $(true_count mailbox_send b.truth)"
+}
+
 @test "upgrades leave no program and no descriptor behind" {
     local before
 

@@ -27,7 +27,7 @@ void differences__plan(struct planner *planner)
 {
     if (!planner->copies->len || !binary__twin_may_hide_operations(planner->binary))
         return;
-    catalog__findings(planner->catalog)->hidden = true;
+    catalog__findings(planner->catalog)->hidden = planner->plan->hides_copies = true;
     for (unsigned id = 0; id < catalog__size(planner->catalog); id++) {
         const struct operation *operation = catalog__get(planner->catalog, id);
 

@@ -92,7 +92,7 @@ void planner__count_transfer(struct planner *planner, const struct copy *copy, u
 void planner__add_gap(struct planner *planner, const struct copy *copy, bool misses_only,
                       const char *why)
 {
-    struct gap gap = {copy->operation, copy->address, misses_only, g_strdup(why)};
+    struct gap gap = {copy->operation, copy->address, misses_only, false, g_strdup(why)};
 
     g_array_append_val(planner->plan->gaps, gap);
 }
@@ -273,16 +273,21 @@ static void check_for_hidden_copies(struct planner *planner)
     optimised = optimised || (queues && has_opaque_main(planner));
     findings->runtime |= runtime;
     findings->hidden |= optimised;
+    planner->plan->hides_copies |= optimised;
     if (!optimised && !(queues && findings->hidden))
         return;
     for (unsigned id = 0; id < catalog__preset(planner->catalog)->count; id++) {
         const struct operation *operation = catalog__get(planner->catalog, id);
+        struct gap gap = {.operation = operation, .borrowed = !optimised};
 
-        if (operation->can_miss && catalog__was_found(planner->catalog, operation) &&
-            !g_hash_table_contains(planner->marked, operation))
-            planner__add_gap(planner, &(struct copy){.operation = operation}, false,
-                             "code with no debug info may hold inlined copies: build with -g, "
-                             "the runtime library too, or give such a build with --debug-file");
+        if (!operation->can_miss || g_hash_table_contains(planner->marked, operation))
+            continue;
+        if (optimised)
+            g_ptr_array_add(planner->plan->hidden, (void *)operation);
+        if (catalog__was_found(planner->catalog, operation)) {
+            gap.why = g_strdup(HIDDEN_COPIES);
+            g_array_append_val(planner->plan->gaps, gap);
+        }
     }
 }
 
@@ -309,6 +314,7 @@ static struct plan *empty_plan(struct binary *binary)
     plan->plan.sites = g_array_new(false, false, sizeof(struct site));
     plan->plan.gaps = g_array_new(false, false, sizeof(struct gap));
     g_array_set_clear_func(plan->plan.gaps, clear_gap);
+    plan->plan.hidden = g_ptr_array_new();
     plan->plan.bodies = g_array_new(false, false, sizeof(struct body));
     plan->plan.actor_types = g_array_new(false, false, sizeof(struct actor_type));
     g_array_set_clear_func(plan->plan.actor_types, actors__clear_type);
@@ -354,6 +360,7 @@ void plan__free(struct plan *plan)
         return;
     g_array_unref(plan->sites);
     g_array_unref(plan->gaps);
+    g_ptr_array_unref(plan->hidden);
     g_array_unref(plan->bodies);
     g_array_unref(plan->actor_types);
     g_array_unref(plan->watches);

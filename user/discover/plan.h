@@ -38,8 +38,13 @@ struct gap {
     const struct operation *operation;
     uint64_t address;
     bool misses_only; /* the count is still whole */
+    bool borrowed;    /* it is there only because an earlier binary hides copies */
     char *why;
 };
+
+#define HIDDEN_COPIES                                                                              \
+    "code with no debug info may hold inlined copies: build with -g, the runtime library too, or " \
+    "give such a build with --debug-file"
 
 /* An out-of-line function that is an operation. */
 struct body {
@@ -52,6 +57,9 @@ struct plan {
     GArray *sites;  /* struct site, by address */
     GArray *gaps;   /* struct gap */
     GArray *bodies; /* struct body */
+
+    bool hides_copies;
+    GPtrArray *hidden; /* the operations that get HIDDEN_COPIES, even if a later binary has them */
 
     GArray *actor_types; /* struct actor_type */
     GArray *watches;     /* struct watch */

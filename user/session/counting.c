@@ -167,6 +167,7 @@ void counting__next(struct counting *counting)
     g_autoptr(GList) processes = g_hash_table_get_values(counting->processes);
 
     counting->is_cut = false;
+    counting->slice_age = binary_cache__present_age(counting->survey->binaries);
     if (counting->hot)
         hot__next(counting->hot);
     prober__next(counting->prober);

@@ -25,7 +25,8 @@ struct counting {
     const char *no_uprobes; /* why there can be none, with the cure; or NULL */
     struct notes *notes;
     bool is_cut;
-    GArray *debts; /* what earlier slices were clamped by */
+    uint64_t slice_age; /* of the binary cache, when the slice began */
+    GArray *debts;      /* what earlier slices were clamped by */
 };
 
 /* Takes over the engines. */

@@ -16,13 +16,49 @@ static void add_unseen(const struct site *site, const char *why,
     }
 }
 
-static void mark_incomplete(const struct plan *plan, bool late,
+/* A program that last ran in an earlier slice casts no doubt on this one. */
+static GList *plans_of_slice(const struct counting *counting)
+{
+    const struct survey *survey = counting->survey;
+    GHashTableIter iterator;
+    void *binary, *plan;
+    GList *plans = NULL;
+
+    g_hash_table_iter_init(&iterator, survey->plans);
+    while (g_hash_table_iter_next(&iterator, &binary, &plan))
+        if (binary_cache__used_since(survey->binaries, binary, counting->slice_age) ||
+            g_hash_table_contains(counting->late, plan))
+            plans = g_list_prepend(plans, plan);
+    return plans;
+}
+
+static bool any_hides_copies(const GList *plans)
+{
+    while (plans && !((const struct plan *)plans->data)->hides_copies)
+        plans = plans->next;
+    return plans;
+}
+
+static void mark_hidden(const struct plan *plan, struct operation_profile *const *out,
+                        unsigned core_count)
+{
+    for (unsigned i = 0; i < plan->hidden->len; i++) {
+        struct operation_profile *operation = out[((struct operation *)plan->hidden->pdata[i])->id];
+
+        if (operation)
+            profile__mark_incomplete(operation, core_count, false, HIDDEN_COPIES);
+    }
+}
+
+static void mark_incomplete(const struct plan *plan, bool late, bool borrows,
                             struct operation_profile *const *out, unsigned core_count)
 {
     for (unsigned i = 0; i < plan->gaps->len; i++) {
         const struct gap *gap = &g_array_index(plan->gaps, struct gap, i);
 
-        profile__mark_incomplete(out[gap->operation->id], core_count, gap->misses_only, gap->why);
+        if (borrows || !gap->borrowed)
+            profile__mark_incomplete(out[gap->operation->id], core_count, gap->misses_only,
+                                     gap->why);
     }
     for (unsigned i = 0; late && i < plan->sites->len; i++)
         profile__mark_incomplete(out[g_array_index(plan->sites, struct site, i).operation->id],
@@ -85,8 +121,9 @@ void counts__read(const struct counting *counting, struct operation_profile *con
                   unsigned core_count, double *leak_ns)
 {
     const struct catalog *catalog = counting->survey->catalog;
-    g_autoptr(GList) plans = g_hash_table_get_values(counting->survey->plans);
+    g_autoptr(GList) plans = plans_of_slice(counting);
     g_autoptr(GList) unseen = g_hash_table_get_keys(counting->unseen);
+    bool borrows = any_hides_copies(plans);
 
     if (counting->hot)
         hot__read(counting->hot, out);
@@ -101,8 +138,10 @@ void counts__read(const struct counting *counting, struct operation_profile *con
     for (const GList *plan = plans; plan; plan = plan->next)
         withhold_differences(plan->data, out, core_count);
     for (const GList *plan = plans; plan; plan = plan->next)
-        mark_incomplete(plan->data, g_hash_table_contains(counting->late, plan->data), out,
+        mark_incomplete(plan->data, g_hash_table_contains(counting->late, plan->data), borrows, out,
                         core_count);
+    for (const GList *plan = plans; plan; plan = plan->next)
+        mark_hidden(plan->data, out, core_count);
 }
 
 static void read_request(const struct counting *counting, const struct probe_request *request,
@@ -129,6 +168,7 @@ void counts__read_member(const struct counting *counting, const struct member *m
     const struct probe_request *requests = (const void *)member->requests->data;
     g_autoptr(GArray) probed =
         member->probed ? g_array_ref(member->probed) : counting__probed(counting, member->pid);
+    g_autoptr(GList) plans = plans_of_slice(counting);
 
     for (unsigned id = 0; id < probed->len; id++)
         if (out[id])
@@ -138,6 +178,7 @@ void counts__read_member(const struct counting *counting, const struct member *m
     clamp_differences(counting, member->debts, out, 0);
     for (unsigned i = 0; i < member->requests->len; i++) {
         withhold_differences(requests[i].plan, out, core_count);
-        mark_incomplete(requests[i].plan, requests[i].late, out, core_count);
+        mark_incomplete(requests[i].plan, requests[i].late, any_hides_copies(plans), out,
+                        core_count);
     }
 }

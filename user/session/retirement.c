@@ -34,7 +34,7 @@ static bool can_go(const struct retirement *retirement, const struct binary *bin
 
     if (!plan)
         return true;
-    if (!plan->sites->len && !plan->gaps->len && !plan->bodies->len)
+    if (!plan->sites->len && !plan->gaps->len && !plan->bodies->len && !plan->hides_copies)
         return (!counting->hot || !hot__was_installed(counting->hot, plan)) &&
                counting__release(counting, plan);
     return retirement->slice_ns != counting->roster->start_ns &&

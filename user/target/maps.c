@@ -174,6 +174,19 @@ void binary_cache__mark(struct binary_cache *cache, const struct binary *binary)
         entry->last_used = cache->age;
 }
 
+uint64_t binary_cache__present_age(const struct binary_cache *cache)
+{
+    return cache->age;
+}
+
+bool binary_cache__used_since(const struct binary_cache *cache, const struct binary *binary,
+                              uint64_t age)
+{
+    const struct entry *entry = g_hash_table_lookup(cache->entries, binary);
+
+    return !entry || entry->last_used + AGES_IN_USE > age;
+}
+
 void binary_cache__pin(struct binary_cache *cache, const struct binary *binary)
 {
     ((struct entry *)g_hash_table_lookup(cache->entries, binary))->pinned = true;

@@ -41,6 +41,10 @@ void binary_cache__free(struct binary_cache *cache);
 void binary_cache__age(struct binary_cache *cache);
 /* `binary` may be NULL. */
 void binary_cache__mark(struct binary_cache *cache, const struct binary *binary);
+uint64_t binary_cache__present_age(const struct binary_cache *cache);
+/* Whether a process may have had it mapped in that age or a later one. */
+bool binary_cache__used_since(const struct binary_cache *cache, const struct binary *binary,
+                              uint64_t age);
 /* It is never offered for dropping again. */
 void binary_cache__pin(struct binary_cache *cache, const struct binary *binary);
 /* It takes much memory, so few of its kind are kept once they are out of use. */
