@@ -6,6 +6,7 @@
 #include "base/gzip.h"
 #include "model/merge.h"
 #include "output/format.h"
+#include "output/trend.h"
 #include "profile_fixture.h"
 #include "recording/recording.h"
 
@@ -102,6 +103,29 @@ static void impossible_files_are_refused(G_GNUC_UNUSED void **state)
     assert_refused(PARTS("{\"format\":\"aeprof recording\",\"version\":2}"), "use a newer aeprof");
     assert_refused(PARTS("{}"), "is not a recording");
     assert_refused(PARTS(HEADER, HEAD), "is cut off");
+}
+
+static void a_negative_run_has_an_empty_bar(G_GNUC_UNUSED void **state)
+{
+    struct digest *digests[2];
+    g_autofree char *text = NULL;
+    size_t size;
+    FILE *out = open_memstream(&text, &size);
+
+    for (int i = 0; i < 2; i++) {
+        g_autofree char *runs = g_strdup_printf(
+            "{\"runs\":{\"rows\":1,\"metric\":[\"wall\"],\"value\":[%s]}}", i ? "-1e9" : "1e9");
+        struct profile *profile = read_parts(PARTS(HEADER, HEAD, runs, END), NULL);
+
+        assert_non_null(profile);
+        digests[i] = digest__of(profile);
+        profile__free(profile);
+    }
+    trend__write_text(&(struct trend){2, (char *[]){"sound", "odd", NULL}, digests}, out);
+    fclose(out);
+    assert_true(g_regex_match_simple("sound.* #{30}\n *odd[^#]*$", text, 0, 0));
+    digest__free(digests[0]);
+    digest__free(digests[1]);
 }
 
 static void a_decompression_bomb_is_refused(G_GNUC_UNUSED void **state)
@@ -267,6 +291,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(unknown_fields_are_skipped_and_missing_figures_absent),
         cmocka_unit_test(impossible_files_are_refused),
+        cmocka_unit_test(a_negative_run_has_an_empty_bar),
         cmocka_unit_test(a_decompression_bomb_is_refused),
         cmocka_unit_test(damage_is_always_noticed_and_whole_parts_are_kept),
         cmocka_unit_test(a_mutant_is_refused_or_gives_every_output),

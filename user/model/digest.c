@@ -95,6 +95,7 @@ static void take(struct digest *digest, const struct run_value *entry, GHashTabl
         series->why = digest__text(digest, figure.why);
         return;
     }
+    figure.value = fmax(figure.value, 0); /* no metric is below, whatever a recording says */
     if (!series->runs++)
         g_hash_table_insert(values, series, g_array_new(false, true, sizeof(double)));
     g_array_append_val(g_hash_table_lookup(values, series), figure.value);
