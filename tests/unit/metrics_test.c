@@ -16,7 +16,7 @@ static void add_count(struct metrics *metrics, const char *name, struct figure c
 {
     struct profile *slice = new_profile();
 
-    add_operation(slice, name, ROLE_FUNCTION, count, figure__from_events(1, 100));
+    add_operation(slice, name, ROLE_MESSAGE, count, figure__from_events(1, 100));
     add_slice(metrics, slice);
 }
 
@@ -64,6 +64,7 @@ static void test_each_kind_adds_up_apart_and_a_withheld_count_is_no_zero(void **
     assert_int_equal(sum_of(metrics, SENDS "\"estimate\"}", NULL), 50);
     assert_int_equal(sum_of(metrics, SENDS "\"lower_bound\"}", NULL), 7);
     assert_int_equal(sum_of(metrics, "aeprof_operation_uncounted_seconds_total", NULL), 4);
+    assert_int_equal(sum_of(metrics, "aeprof_messages_uncounted_seconds_total", NULL), 4);
     assert_int_equal(sum_of(metrics, "aeprof_measured_seconds_total", NULL), 12);
     /* One sample a slice is too few for a report, and yet belongs in a sum. */
     assert_int_equal(sum_of(metrics, "aeprof_operation_cycles_total", NULL), 600);

@@ -58,6 +58,7 @@ struct summary summary__of(const struct profile *profile)
                                           : figure__absent("the clock's rate is unknown");
 
     summary.messages = chosen->count;
+    summary.has_sends = worth(chosen->count) >= 0;
     summary.cycles_per_message = measures__average(chosen);
     summary.throughput = figure__divide(cycles_per_second, summary.cycles_per_message);
     summary.observed_rate = figure__divide(chosen->count, figure__exact(profile->seconds));

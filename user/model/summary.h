@@ -4,6 +4,7 @@
 #include "model/profile.h"
 
 struct summary {
+    bool has_sends;  /* some mailbox or send operation was found */
     bool from_sends; /* the outermost send calls stand in for the mailbox operations */
     struct figure messages;
     struct figure cycles_per_message;

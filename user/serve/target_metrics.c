@@ -41,6 +41,10 @@ static const struct family core_cycles = {"aeprof_core_operation_cycles_total",
                                           .labels = {"operation", "core"}};
 static const struct family messages = {"aeprof_messages_total", "Messages sent, each once.",
                                        .labels = {KIND}};
+static const struct family uncounted_messages = {
+    "aeprof_messages_uncounted_seconds_total",
+    "Measured time in which the messages were withheld or only a lower bound.",
+    .type = FAMILY_COUNTER};
 static const struct family steps = {"aeprof_actor_steps_total", "Steps of an actor type.",
                                     .labels = {"actor", KIND}};
 static const struct family step_cycles = {"aeprof_actor_cycles_total",
@@ -203,6 +207,8 @@ static void add_edge(struct target_metrics *metrics, const struct traffic_edge *
 
 void target_metrics__add(struct target_metrics *metrics, const struct profile *slice)
 {
+    struct summary summary = summary__of(slice);
+
     for (unsigned i = 0; i < slice->missing->len; i++) {
         const char *name = g_array_index(slice->missing, struct missing, i).name;
 
@@ -215,7 +221,9 @@ void target_metrics__add(struct target_metrics *metrics, const struct profile *s
         if (operation->role != ROLE_ANY_SEND)
             add_operation(metrics, slice, operation);
     }
-    add_count(metrics, &messages, LABELS(NULL), summary__of(slice).messages);
+    add_count(metrics, &messages, LABELS(NULL), summary.messages);
+    registry__add(metrics->registry, &uncounted_messages, LABELS(NULL),
+                  summary.has_sends && !figure__known(summary.messages) ? slice->seconds : 0);
     for (unsigned i = 0; i < slice->actors->len; i++)
         add_actor(metrics, &g_array_index(slice->actors, struct actor_profile, i));
     for (unsigned i = 0; slice->traffic && i < slice->traffic->edges->len; i++)
