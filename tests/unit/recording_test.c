@@ -98,6 +98,7 @@ static void impossible_files_are_refused(G_GNUC_UNUSED void **state)
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++)
         assert_refused(PARTS(HEADER, HEAD, cases[i][0], END), cases[i][1]);
     assert_refused(PARTS(HEADER, "{\"core_count\":4000000000}", END), "'core_count'");
+    assert_refused(PARTS(HEADER, "{\"core_count\":1,\"tick_ns\":1e-300}", END), "'tick_ns'");
     assert_refused(PARTS(HEADER, "{\"core_count\":16384,\"operations\":{\"rows\":99}}", END),
                    "more rows than it holds");
     assert_refused(PARTS("{\"format\":\"aeprof recording\",\"version\":2}"), "use a newer aeprof");

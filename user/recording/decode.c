@@ -290,7 +290,8 @@ static void check_timeline(struct decoder *decoder)
     const struct profile *profile = decoder->profile;
     const struct moment *moments = (const struct moment *)profile->timeline->data;
 
-    require(decoder, !profile->timeline->len || profile->tick_ns >= 1, "tick_ns");
+    require(decoder, profile->tick_ns >= 1 || (!profile->tick_ns && !profile->timeline->len),
+            "tick_ns");
     for (unsigned i = 0; i < profile->timeline->len; i++) {
         require(decoder, moments[i].stack < profile->stacks->len, "stack");
         require(decoder, !i || moments[i - 1].tick <= moments[i].tick, "tick");
