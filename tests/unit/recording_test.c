@@ -129,6 +129,25 @@ static void a_negative_run_has_an_empty_bar(G_GNUC_UNUSED void **state)
     digest__free(digests[1]);
 }
 
+static void an_endless_run_has_no_negative_times(G_GNUC_UNUSED void **state)
+{
+    struct profile *profile =
+        read_parts(PARTS(HEADER, "{\"core_count\":1,\"seconds\":1e20,\"tick_ns\":1e6}",
+                         "{\"threads\":{\"rows\":1},\"stacks\":{\"rows\":1,\"samples\":[1]}}",
+                         "{\"timeline\":{\"rows\":1,\"samples\":[1]}}", END),
+                   NULL);
+    struct views *views = views__new(profile);
+    g_autofree char *text = NULL;
+    size_t size;
+    FILE *out = open_memstream(&text, &size);
+
+    html__write(views, out);
+    fclose(out);
+    assert_true(g_regex_match_simple("id=\"spans\">\\[0,1,0,[0-9]+]", text, 0, 0));
+    views__free(views);
+    profile__free(profile);
+}
+
 static void a_decompression_bomb_is_refused(G_GNUC_UNUSED void **state)
 {
     g_autofree char *spaces = g_strnfill(33 << 20, ' ');
@@ -293,6 +312,7 @@ int main(void)
         cmocka_unit_test(unknown_fields_are_skipped_and_missing_figures_absent),
         cmocka_unit_test(impossible_files_are_refused),
         cmocka_unit_test(a_negative_run_has_an_empty_bar),
+        cmocka_unit_test(an_endless_run_has_no_negative_times),
         cmocka_unit_test(a_decompression_bomb_is_refused),
         cmocka_unit_test(damage_is_always_noticed_and_whole_parts_are_kept),
         cmocka_unit_test(a_mutant_is_refused_or_gives_every_output),

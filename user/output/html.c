@@ -8,6 +8,8 @@
 #include "output/spans.h"
 
 #define PAGE_SLICES 4000
+/* The page's script counts exactly up to here. A recording may claim any time. */
+#define MAX_US 0x1p53
 
 /* Writes JSON so that no text in it can end its element, and leaves out its indentation. */
 static void write_block(const char *id, const char *json, FILE *out)
@@ -106,6 +108,11 @@ static void write_stacks(const GArray *stacks, FILE *out)
     fputs("]</script>\n", out);
 }
 
+static long long whole_us(double ns)
+{
+    return llround(fmin(ns / 1000, MAX_US));
+}
+
 static void write_spans(const GArray *spans, FILE *out)
 {
     long long at_us = 0;
@@ -113,7 +120,7 @@ static void write_spans(const GArray *spans, FILE *out)
     fputs("<script type=\"application/json\" id=\"spans\">[", out);
     for (guint i = 0; i < spans->len; i++) {
         const struct span *span = &g_array_index(spans, struct span, i);
-        long long start_us = llround(span->start_ns / 1000), end_us = llround(span->end_ns / 1000);
+        long long start_us = whole_us(span->start_ns), end_us = whole_us(span->end_ns);
 
         fprintf(out, "%s%u,%u,%lld,%lld", i ? "," : "", span->stack, span->samples,
                 start_us - at_us, end_us - start_us);
