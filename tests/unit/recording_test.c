@@ -5,6 +5,7 @@
 
 #include "base/gzip.h"
 #include "model/merge.h"
+#include "output/actors.h"
 #include "output/format.h"
 #include "output/trend.h"
 #include "profile_fixture.h"
@@ -145,6 +146,19 @@ static void an_endless_run_has_no_negative_times(G_GNUC_UNUSED void **state)
     fclose(out);
     assert_true(g_regex_match_simple("id=\"spans\">\\[0,1,0,[0-9]+]", text, 0, 0));
     views__free(views);
+    profile__free(profile);
+}
+
+static void a_time_past_any_integer_keeps_its_value(G_GNUC_UNUSED void **state)
+{
+    struct profile *profile = read_parts(
+        PARTS(HEADER, HEAD, "{\"actors\":{\"rows\":1,\"asks\":[{\"timed_out_ns\":1e19}]}}", END),
+        NULL);
+    json_auto_t *actors = actors__json(profile);
+    double ns = 0;
+
+    assert_int_equal(json_unpack(actors, "[{s{sF}}]", "asks", "timed_out_ns", &ns), 0);
+    assert_true(ns == 1e19);
     profile__free(profile);
 }
 
@@ -313,6 +327,7 @@ int main(void)
         cmocka_unit_test(impossible_files_are_refused),
         cmocka_unit_test(a_negative_run_has_an_empty_bar),
         cmocka_unit_test(an_endless_run_has_no_negative_times),
+        cmocka_unit_test(a_time_past_any_integer_keeps_its_value),
         cmocka_unit_test(a_decompression_bomb_is_refused),
         cmocka_unit_test(damage_is_always_noticed_and_whole_parts_are_kept),
         cmocka_unit_test(a_mutant_is_refused_or_gives_every_output),

@@ -1,5 +1,8 @@
 /* Actor types, their handlers and their asks: the busiest for the report, all for the JSON. */
 #include "output/actors.h"
+
+#include <math.h>
+
 #include "model/measures.h"
 
 #include "output/json.h"
@@ -163,12 +166,12 @@ static json_t *handler_json(const struct handler_profile *handler)
 static json_t *asks_json(const struct ask_profile *asks)
 {
     return json_pack(
-        "{so so so sI sI sI s{so so so so so}}", "count", json__figure(asks->count), "timeouts",
+        "{so so so so sI so s{so so so so so}}", "count", json__figure(asks->count), "timeouts",
         json__figure(asks->timeouts), "empty", json__figure(asks->empty), "timed_out_ns",
-        (json_int_t)asks->timed_out_ns, "waiting", (json_int_t)asks->waiting, "longest_wait_ns",
-        (json_int_t)asks->longest_wait_ns, "latency_ns", "mean", json__figure(asks->mean), "p50",
-        json__figure(asks->p50), "p95", json__figure(asks->p95), "p99", json__figure(asks->p99),
-        "max", json__figure(asks->max));
+        json__number(trunc(asks->timed_out_ns)), "waiting", (json_int_t)asks->waiting,
+        "longest_wait_ns", json__number(trunc(asks->longest_wait_ns)), "latency_ns", "mean",
+        json__figure(asks->mean), "p50", json__figure(asks->p50), "p95", json__figure(asks->p95),
+        "p99", json__figure(asks->p99), "max", json__figure(asks->max));
 }
 
 json_t *actors__json(const struct profile *profile)

@@ -25,7 +25,7 @@ json_t *json__text(const char *text)
 }
 
 /* Whole numbers are written as integers, so that counts keep every digit. */
-static json_t *number_json(double number)
+json_t *json__number(double number)
 {
     if (!isfinite(number))
         return json_null();
@@ -38,14 +38,14 @@ json_t *json__figure(struct figure figure)
 {
     switch (figure.kind) {
     case FIGURE_EXACT:
-        return json_pack("{ss so}", "kind", "exact", "value", number_json(figure.value));
+        return json_pack("{ss so}", "kind", "exact", "value", json__number(figure.value));
     case FIGURE_ESTIMATE:
-        return json_pack("{ss so so so}", "kind", "estimate", "value", number_json(figure.value),
-                         "low", number_json(figure.low), "high", number_json(figure.high));
+        return json_pack("{ss so so so}", "kind", "estimate", "value", json__number(figure.value),
+                         "low", json__number(figure.low), "high", json__number(figure.high));
     case FIGURE_LOWER_BOUND:
         if (figure.value > 0)
             return json_pack("{ss so so}", "kind", "lower_bound", "value",
-                             number_json(figure.value), "why", json__text(figure.why));
+                             json__number(figure.value), "why", json__text(figure.why));
         break;
     case FIGURE_ABSENT:
         break;
@@ -60,7 +60,7 @@ static void set_text(json_t *object, const char *key, const char *text)
 
 static void set_number(json_t *object, const char *key, double number)
 {
-    json_object_set_new(object, key, number_json(number));
+    json_object_set_new(object, key, json__number(number));
 }
 
 static void set_figure(json_t *object, const char *key, struct figure figure)
@@ -108,9 +108,9 @@ static void fill_histogram(json_t *array, const uint64_t *buckets)
     for (unsigned i = 0; i < LATENCY_BUCKETS; i++)
         if (buckets[i])
             json_array_append_new(array, json_pack("{so so so}", "from",
-                                                   number_json(latency__bucket_start(i)), "to",
-                                                   number_json(latency__bucket_start(i + 1)),
-                                                   "calls", number_json(buckets[i])));
+                                                   json__number(latency__bucket_start(i)), "to",
+                                                   json__number(latency__bucket_start(i + 1)),
+                                                   "calls", json__number(buckets[i])));
 }
 
 static void set_latency(json_t *parent, const struct latency *latency)

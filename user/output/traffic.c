@@ -1,6 +1,8 @@
 /* The message graph, the backlogs and the busiest actors, as tables and as JSON. */
 #include "output/traffic.h"
 
+#include <math.h>
+
 #include <inttypes.h>
 
 #include "output/json.h"
@@ -145,7 +147,7 @@ static json_t *type_json(const struct traffic_type *type)
     json_t *points = json_array();
 
     for (unsigned i = 0; i < type->point_count; i++)
-        json_array_append_new(points, json_integer((json_int_t)type->points[i]));
+        json_array_append_new(points, json__number(truncf(type->points[i])));
     return json_pack("{so so so so so so s{sI so so so} so}", "name", json__text(type->name), "in",
                      json__figure(type->in), "out", json__figure(type->out), "backlog",
                      json__figure(type->backlog), "peak", json__figure(type->peak), "growth",
