@@ -36,6 +36,8 @@ recording() {
     small busy 0 'if .stacks then .stacks += {samples: [900, 800, 700, 600],
         use: ["idle", "spin_lock", "backpressure", "scheduling"],
         worker: [true, true, true, true], atomic: [0, 23547, 0, 25916]} else . end'
+    small countless 0 'if .stacks then .stacks.samples |= map(9e18) else . end'
+    sed -i 's/9e+18/9000000000000000000/g' "$seeds/countless"
     packed plain >"$seeds/packed"
     "$aeprof" report -q "$seeds/packed" "$seeds/packed" -o - | gzip -dc >"$seeds/merged"
 }

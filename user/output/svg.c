@@ -22,7 +22,7 @@ enum {
 static void describe(const struct flame_node *node, GString *text, const void *context)
 {
     const struct profile *profile = context;
-    uint64_t samples = node->values[SAMPLES];
+    uint64_t samples = fmin(node->values[SAMPLES], 0x1p63); /* a sum can pass any integer */
     g_autofree char *share = wording__percent(figure__share(samples, profile->samples.kept));
     g_autofree char *weight =
         profile->event.name
