@@ -62,8 +62,8 @@ static __always_inline __u64 arch__return_slot(__u64 frame)
     return frame - sizeof(__u64);
 }
 
-/* One register, by its DWARF number. */
-static __always_inline __u64 arch__register(const struct pt_regs *regs, __u32 number)
+/* One register, by its DWARF number. Inlined, its array would take a quarter of the BPF stack. */
+static inline __noinline __u64 arch__register(const struct pt_regs *regs, __u32 number)
 {
     __u64 values[REGISTER_COUNT];
 
