@@ -4,7 +4,8 @@
 # shellcheck source=../lib.sh
 source "$(dirname "$0")/../lib.sh"
 
-readonly TRIPS=100000
+# Long enough to use up what the hook may save.
+readonly TRIPS=1000000
 readonly RALLY=("$WORKLOADS/waits" rally "$TRIPS" 0)
 readonly WAYS=("not profiled" target "target, --off-cpu" bystander "bystander, --off-cpu")
 
