@@ -2,15 +2,14 @@
 #include "engine/uprobe/lookout.h"
 
 #include "base/system.h"
+#include "engine/uprobe/scaling.h"
 
 #define MAX_NESTING 16
-/* A cold trap costs this many times the warm one that was calibrated. */
-#define COLD_TRAP 1.5
 
 /* A process that has gone reads as 0, so its last cell has no CPU time. */
 static double own_cpu_ns(const struct group *group, double probes_ns)
 {
-    return (double)system__cpu_ns(group->subject->pid) - COLD_TRAP * probes_ns;
+    return (double)system__cpu_ns(group->subject->pid) - COST_DOUBT * probes_ns;
 }
 
 static double probes_cost_ns(const struct governor *governor)

@@ -7,8 +7,6 @@
 #include "model/statistics.h"
 
 #define MIN_BURSTS 3
-/* A cold trap costs more than the calibration's warm one, up to this many times. */
-#define COST_DOUBT 1.5
 /* What waits in a queue as a burst ends, and what the bursts themselves held up. */
 #define EDGE_DOUBT 0.01
 /* Seeing no event rules out this many, at 95%. */

@@ -10,6 +10,9 @@
 
 #include "model/figure.h"
 
+/* A cold trap costs more than the calibration's warm one, up to this many times. */
+#define COST_DOUBT 1.5
+
 struct scaling {
     struct series {
         unsigned bursts;
